@@ -34,11 +34,27 @@ class Expected(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_def
             raise ValueError(f"{self.signal!r} is not a signal's name, such as SIGSEGV")
 
 
+class Prints(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """What a script that only prints its results shows with the bug, and without it."""
+
+    actual: Text | None = None
+    expected: Text | None = None
+
+    def __post_init__(self) -> None:
+        if not (self.actual or self.expected):
+            raise ValueError("give actual, expected or both")
+
+
 class Metadata(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True, rename="kebab"):
     """The `[tool.tvm-repro]` table."""
 
     title: str | None = None
     fails_with: Expected | tuple[Expected, ...] = ()
+    prints: Prints | None = None
+    compare: bool = False
+    """Compare each run of an imported ONNX or torch model with that model's own runtime."""
+    retarget: bool = False
+    """Where the script needs a GPU, give it the CPU and llvm."""
     control: bool = False
     status: Literal["open", "fixed"] | None = None
     timeout: Annotated[float, msgspec.Meta(gt=0, le=86400)] | None = None
@@ -52,12 +68,19 @@ class Metadata(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_def
     def expected(self) -> tuple[Expected, ...]:
         return self.fails_with if isinstance(self.fails_with, tuple) else (self.fails_with,)
 
+    @property
+    def states_failure(self) -> bool:
+        """Whether it says what the bug looks like."""
+        return bool(self.expected or self.prints)
+
 
 class _Tools(msgspec.Struct, rename="kebab"):
     tvm_repro: Metadata = Metadata()
 
 
 class Header(msgspec.Struct):
+    """The whole metadata block."""
+
     dependencies: tuple[str, ...] = ()
     tool: _Tools = msgspec.field(default_factory=_Tools)
 

@@ -5,6 +5,8 @@ from enum import StrEnum
 
 
 class Verdict(StrEnum):
+    """What a case says about one TVM. docs/repros.md defines each."""
+
     PASS = "pass"
     BUG = "bug"
     DIFFERENT = "different"
@@ -25,6 +27,8 @@ class Verdict(StrEnum):
 
 @dataclass(frozen=True)
 class Signature:
+    """A failure's name, which stays the same across versions and machines."""
+
     kind: str = field(compare=False)
     """The exception's class or the signal. TVM changes the class of a failure that stays the same."""
     message: str
@@ -33,11 +37,45 @@ class Signature:
     """The kind again, where too little else tells failures apart."""
 
     def __str__(self) -> str:
-        return f"{self.kind}{': ' * bool(self.message)}{self.message}{' at ' * bool(self.place)}{self.place}"
+        text = f"{self.kind}: {self.message}" if self.message else self.kind
+        return f"{text} at {self.place}" if self.place else text
+
+
+class Check(StrEnum):
+    """What TVM's numbers were compared with, where the script does not check them itself."""
+
+    OUTPUT = "output"
+    ONNXRUNTIME = "onnxruntime"
+    ONNX = "onnx"
+    TORCH = "torch"
+
+
+_CHECK_NOTES = {
+    Check.OUTPUT: "checked by what it prints",
+    Check.ONNXRUNTIME: "checked against ONNX Runtime on the same inputs",
+    Check.ONNX: "checked against ONNX's reference evaluator on the same inputs",
+    Check.TORCH: "checked against torch on the same inputs",
+}
+STAND_IN_TARGET = "llvm"
 
 
 @dataclass(frozen=True)
 class Judgement:
+    """A verdict, with the failure or the reason behind it."""
+
     verdict: Verdict
     signature: Signature | None = None
     reason: str | None = None
+    check: Check | None = None
+    target: str | None = None
+    """For a script that asks for a GPU: the target that really ran, or that it failed to compile for."""
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """The check and the target, as a cell states them."""
+        notes = [_CHECK_NOTES[self.check]] if self.check else []
+        if self.target == STAND_IN_TARGET:
+            notes.append("run on llvm, in place of the GPU that it asks for")
+        elif self.target:
+            notes.append(f"compiled for {self.target}, which takes no GPU")
+        return tuple(notes)
