@@ -1,4 +1,4 @@
-"""A case: one script, with all that it sees."""
+"""A case: one script or test, with all that it sees."""
 
 import ast
 import hashlib
@@ -19,8 +19,10 @@ from tvm_repro.repros.metadata import Metadata, read_header
 
 @dataclass(frozen=True)
 class File:
+    """A file that a case sees."""
+
     name: str
-    """Its path from the script's folder."""
+    """Its path from the script's folder, or for a test from the root of its repository."""
     data: bytes = field(repr=False, compare=False)
     digest: str
 
@@ -30,9 +32,38 @@ class File:
 
 
 @dataclass(frozen=True)
+class Node:
+    """Which test of a pytest file a case is."""
+
+    path: str
+    """The file, from the root of its repository."""
+    node: str
+    """What follows the path in pytest's node id. When it is empty, the run only lists the file's tests."""
+    rev: str | None = None
+    """The commit or tree that it was read from. None means the disk."""
+    file_digest: str = ""
+    """That of the whole file. Tests with the same one can be collected together."""
+    text: str = field(default="", repr=False)
+    """Its own definition, with its decorators."""
+    parametrised: bool = False
+    """Whether pytest may make several tests of it."""
+
+    @property
+    def function(self) -> str:
+        return self.node.partition("[")[0]
+
+    @property
+    def id(self) -> str:
+        return f"{self.path}::{self.node}"
+
+
+@dataclass(frozen=True)
 class Case:
+    """One row of a matrix: a script, or one test of a pytest file."""
+
     repro: str
     script: File
+    """For a test, its file with the lines that it does not need left blank."""
     files: tuple[File, ...]
     """The other files that it sees."""
     location: str
@@ -49,17 +80,21 @@ class Case:
     """False when it, or a script that it sees, was imported."""
     uncalled: str | None = None
     """A function that it defines, if it does nothing else."""
+    test: Node | None = None
 
     @property
     def name(self) -> str:
-        return PurePath(self.script.name).stem
+        return self.test.node if self.test else PurePath(self.script.name).stem
 
     @property
     def digests(self) -> list[tuple[str, str]]:
-        """The name and digest of every file that it sees."""
-        return [(file.name, file.digest) for file in (self.script, *self.files)]
+        """The name and digest of every file that it sees, and which test it is."""
+        digests = [(file.name, file.digest) for file in (self.script, *self.files)]
+        return [*digests, ("::", self.test.node)] if self.test else digests
 
     def __str__(self) -> str:
+        if self.test:
+            return f"{self.repro}::{self.name}"
         return self.name if self.name == self.repro else f"{self.repro}/{self.name}"
 
 
