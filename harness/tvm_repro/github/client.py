@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Iterator
 from itertools import count
 from typing import Any, TypeVar
+from urllib.parse import urlencode, urljoin
 
 import msgspec
 from github import Auth, Github, GithubException
@@ -18,9 +19,12 @@ ATTEMPTS = 4
 _LONGEST_WAIT = 3700
 """A primary rate limit resets within the hour."""
 _SECONDARY_WAIT = 60
+_MOST_REDIRECTS = 5
 
 
 class RefusedError(UsageError):
+    """GitHub refused the request, with the HTTP status `code`."""
+
     def __init__(self, message: str, code: int) -> None:
         super().__init__(message)
         self.code = code
@@ -31,6 +35,8 @@ class UncertainError(MachineError):
 
 
 class Client:
+    """Sends requests to one GitHub."""
+
     def __init__(
         self, server: Server, progress: Progress, sleep: Callable[[float], None] = time.sleep
     ) -> None:
@@ -51,9 +57,11 @@ class Client:
         """`subject` names what is asked for, in errors."""
         return self._answer(verb, path, shape, subject, body)[1]
 
-    def pages(self, path: str, shape: type[list[T]], subject: str) -> Iterator[T]:
+    def pages(self, path: str, shape: type[list[T]], subject: str, **filters: str) -> Iterator[T]:
+        """Every item of a list. `filters` are the parameters of its query."""
         for page in count(1):
-            headers, items = self._answer("GET", f"{path}?per_page=100&page={page}", shape, subject, None)
+            query = urlencode({**filters, "per_page": 100, "page": page})
+            headers, items = self._answer("GET", f"{path}?{query}", shape, subject, None)
             yield from items
             if not items or 'rel="next"' not in headers.get("link", ""):
                 return
@@ -85,14 +93,28 @@ class Client:
 
     def _send(self, verb: str, path: str, body: str | None) -> tuple[Any, Any]:
         if body is None:
-            return self._requester.requestJsonAndCheck(verb, path)
+            return self._follow(verb, path, None)
         # GitHub asks for a second between writes.
         if (early := self._next_write - time.monotonic()) > 0:
             self._sleep(early)
         try:
-            return self._requester.requestJsonAndCheck(verb, path, input={"body": body})
+            return self._follow(verb, path, {"body": body})
         finally:
             self._next_write = time.monotonic() + 1
+
+    def _follow(self, verb: str, path: str, sent: dict[str, str] | None) -> tuple[Any, Any]:
+        """PyGithub follows only a 301, and a renamed repository answers a write with a 307."""
+        for _ in range(_MOST_REDIRECTS):
+            status, headers, text = self._requester.requestJson(verb, path, input=sent)
+            if status >= 400:
+                raise GithubException(status, _details(text), headers)
+            if status not in (302, 307, 308):
+                return headers, msgspec.json.decode(text)
+            address = urljoin(self.server.api + path, headers.get("location", ""))
+            if not address.startswith(f"{self.server.api}/"):
+                raise ValueError("it redirects to another server, which is not given the token")
+            path = address.removeprefix(self.server.api)
+        raise ValueError("its redirects do not end")
 
     def _wait(self, seconds: float, attempt: int) -> None:
         hint = "" if self.server.token else " Set GITHUB_TOKEN for a higher limit."
@@ -118,6 +140,14 @@ class Client:
         if error.status == 410:
             return f"{subject} is gone (410): it was deleted, or the repository has turned issues off."
         return f"GitHub refuses the request about {subject} ({error.status}: {said})"
+
+
+def _details(text: str) -> Any:
+    """The body of a refusal. That of a proxy is not JSON."""
+    try:
+        return msgspec.json.decode(text)
+    except ValueError:
+        return None
 
 
 def _message(error: GithubException) -> str:

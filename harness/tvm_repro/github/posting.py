@@ -30,11 +30,15 @@ class _Comment(msgspec.Struct):
 
 @dataclass(frozen=True)
 class Posted:
+    """What was done to the comment, and its address."""
+
     action: Literal["Posted", "Edited", "Unchanged"]
     url: str
 
 
 class Poster:
+    """Posts or edits our comment. An issue's and a pull request's are kept alike."""
+
     def __init__(self, client: Client, author: str | None = None) -> None:
         if not client.server.token:
             raise UsageError("posting needs a token that may write issues. Set GITHUB_TOKEN.")

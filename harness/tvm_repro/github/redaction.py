@@ -18,6 +18,8 @@ _INSIDE_TVM = re.compile(r".*/(?:python|site-packages|project|tvm(?=/(?:src|incl
 
 @dataclass(frozen=True)
 class Redactor:
+    """Called with a text, gives what may be published of it."""
+
     secrets: tuple[str, ...]
     folders: tuple[str, ...]
     """Known local folders. No pattern finds where one with a space in its name ends."""
@@ -29,11 +31,15 @@ class Redactor:
         return cls(_longest_first(each for each in secrets if len(each) >= 6), _longest_first(known))
 
     def __call__(self, text: str) -> str:
+        return _PATH.sub(_shortened, self.code(text)).replace("…/_", "…")
+
+    def code(self, text: str) -> str:
+        """For a script, which must still run: only secrets and this machine's own folders go."""
         for secret in self.secrets:
             text = text.replace(secret, _HIDDEN)
         for folder in self.folders:
             text = re.sub(rf"(?<![\w.-]){re.escape(folder)}(?![\w.-])", "/_/_", text)
-        return _PATH.sub(_shortened, _SECRET.sub(_HIDDEN, text)).replace("…/_", "…")
+        return _SECRET.sub(_HIDDEN, text)
 
 
 def _shortened(found: re.Match[str]) -> str:

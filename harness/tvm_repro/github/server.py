@@ -20,6 +20,8 @@ _URL = re.compile(
 
 @dataclass(frozen=True)
 class Reference:
+    """An issue or a pull request, or one comment on it."""
+
     repository: str
     number: int
     comment: int | None = None
@@ -30,6 +32,8 @@ class Reference:
 
 @dataclass(frozen=True)
 class Server:
+    """One GitHub, and the token for it."""
+
     api: str
     web: str
     repository: str

@@ -2,6 +2,8 @@
 
 import os
 import re
+import uuid
+from itertools import takewhile
 from pathlib import Path
 from urllib.parse import quote
 
@@ -16,10 +18,27 @@ def log_path(out: Path, repro: str, case: str, tvm: str) -> Path:
     return out / "logs" / _file_name(repro) / _file_name(case) / f"{_file_name(tvm)}.log"
 
 
-def write(path: Path, content: str | bytes) -> None:
+def scripts_path(out: Path, repro: str) -> Path:
+    return out / "scripts" / _file_name(repro)
+
+
+def write(path: Path, content: str | bytes, out: Path | None = None) -> None:
+    """Follows no link below `out`, the folder that the user chose. It defaults to the file's own.
+
+    A checkout can hold links that lead anywhere, so a link in the file's place is replaced.
+    """
+    partial = path.with_name(f".{uuid.uuid4().hex}")
     try:
+        for folder in takewhile((out or path.parent).__ne__, path.parents):
+            if folder.is_symlink():
+                raise UsageError(f"{folder} is a link, and nothing is written through one. Remove it.")
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        try:
+            partial.write_bytes(content if isinstance(content, bytes) else content.encode())
+            partial.replace(path)
+        except BaseException:
+            partial.unlink(missing_ok=True)
+            raise
     except OSError as error:
         raise UsageError(f"cannot write {path}: {error.strerror}. Choose another --out.") from None
 

@@ -15,6 +15,8 @@ Trend = Literal["broke", "changed", "fixed", "stale", "unanswered", "revived"]
 
 
 class Cell(msgspec.Struct, frozen=True):
+    """What one case does on one TVM."""
+
     repro: str
     case: str
     tvm: str
@@ -40,6 +42,16 @@ class Cell(msgspec.Struct, frozen=True):
     command: str = ""
     stage: str | None = None
     """The compiler pass that fails, or where else the failure lies, such as `in the frontend`."""
+    check: str | None = None
+    """What a script with no check of its own was compared with, such as `onnxruntime`."""
+    target: str | None = None
+    """The target that really ran, where the script names a GPU."""
+    issue: str | None = None
+    """The URL of the report that the case came from."""
+    files: tuple[str, ...] = ()
+    """The names of the script and of the files that it needs."""
+    scripts: str = ""
+    """The path of the folder that holds copies of those."""
 
     @property
     def name(self) -> str:
@@ -47,6 +59,8 @@ class Cell(msgspec.Struct, frozen=True):
 
 
 class Commit(msgspec.Struct, frozen=True):
+    """A commit that a bisection names."""
+
     sha: str
     subject: str
     pull_request: str | None = None
@@ -58,6 +72,8 @@ class Commit(msgspec.Struct, frozen=True):
 
 
 class Probe(msgspec.Struct, frozen=True):
+    """One experiment of a bisection."""
+
     kind: Literal["bound", "commit", "apply", "revert"]
     tvm: str
     verdict: Verdict
@@ -73,12 +89,16 @@ class Probe(msgspec.Struct, frozen=True):
 
 
 class Suspect(msgspec.Struct, frozen=True):
+    """A commit that may be the cause, and why it is thought so."""
+
     sha: str
     subject: str
     reasons: tuple[str, ...]
 
 
 class Bisection(msgspec.Struct, frozen=True):
+    """The search for one change in what a case does, and its answer."""
+
     repro: str
     case: str
     change: Change
@@ -137,12 +157,16 @@ class Shift(msgspec.Struct, frozen=True):
 
 
 class Shard(msgspec.Struct, frozen=True):
+    """Which part of a matrix a report holds."""
+
     number: int
     """From 1."""
     total: int
 
 
 class Report(msgspec.Struct, frozen=True):
+    """All that one command found."""
+
     schema: int = SCHEMA
     cells: tuple[Cell, ...] = ()
     bisections: tuple[Bisection, ...] = ()

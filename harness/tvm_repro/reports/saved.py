@@ -1,5 +1,6 @@
 """Reads a report that another job wrote. That job ran a stranger's code, so it is only ever data."""
 
+import os
 import re
 from pathlib import Path
 
@@ -7,7 +8,7 @@ import msgspec
 from msgspec.structs import replace
 
 from tvm_repro.errors import UsageError
-from tvm_repro.reports.files import log_path
+from tvm_repro.reports.files import log_path, scripts_path
 from tvm_repro.reports.model import SCHEMA, Bisection, Cell, Report
 from tvm_repro.settings import MIB
 
@@ -46,9 +47,13 @@ def _is_sound(found: Bisection) -> bool:
 
 
 def _located(cell: Cell, folder: Path) -> Cell:
-    """The path that the file gives is ignored: a log has its fixed place beside the report."""
+    """The paths that the file gives are ignored: logs and scripts have fixed places beside the report."""
     log = log_path(folder, cell.repro, cell.case, cell.tvm)
-    return replace(cell, log=str(log) if _is_inside(log, folder) else "")
+    scripts = scripts_path(folder, cell.repro)
+    sound = all(_is_inside(scripts / name, folder) for name in cell.files if os.path.lexists(scripts / name))
+    return replace(
+        cell, log=str(log) if _is_inside(log, folder) else "", scripts=str(scripts) if sound else ""
+    )
 
 
 def _is_inside(path: Path, folder: Path) -> bool:
