@@ -8,7 +8,8 @@ from tvm_repro.bisect.suspects import Clue, Kind
 from tvm_repro.history.paths import PACKAGE
 from tvm_repro.history.repository import History
 from tvm_repro.passes.locate import passes_run, stage_of
-from tvm_repro.runs.jobs import Job, Outcome, Tool
+from tvm_repro.runs.coverage import TRACING, functions_run
+from tvm_repro.runs.jobs import Job, Outcome
 from tvm_repro.runs.runner import Runner
 
 _NATIVE_PATH = re.compile(r"\b(?:src|include)/[\w/.-]+\.(?:cc|h)\b")
@@ -26,15 +27,12 @@ def gather(runner: Runner, history: History, job: Job, commit: str) -> Iterator[
         patterns = [f'{start}{name}"' for name in endings if _NAME.fullmatch(name) for start in '."']
         return (Clue(kind, match.path) for match in history.grep(commit, patterns, folders))
 
-    plain, traced = runner.all([job, replace(job, tool=Tool("tracing"))])
+    plain, traced = runner.all([job, replace(job, tool=TRACING)])
     yield from _in_traceback(plain)
     packed: set[str] = set()
-    for place, names in (
-        item for observation in traced.observations[:1] for item in observation.notes.items()
-    ):
-        path, function = f"{PACKAGE}/{place.partition(':')[0]}", place.rpartition(":")[2]
-        yield from (Clue(Kind.FUNCTION, path, function), Clue(Kind.FILE, path))
-        packed.update(map(str, names) if isinstance(names, list) else ())
+    for each in (each for observation in traced.observations[:1] for each in functions_run(observation)):
+        yield from (Clue(Kind.FUNCTION, each.path, each.name.rpartition(".")[2]), Clue(Kind.FILE, each.path))
+        packed.update(each.packed)
     yield from holding(Kind.NATIVE, packed, "src")
     yield from holding(Kind.PASS, passes_run(runner, job), "src")
     if plain.signature:
