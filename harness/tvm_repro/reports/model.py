@@ -94,6 +94,8 @@ class Suspect(msgspec.Struct, frozen=True):
     sha: str
     subject: str
     reasons: tuple[str, ...]
+    pull_request: str | None = None
+    """Its URL."""
 
 
 class Bisection(msgspec.Struct, frozen=True):
@@ -124,6 +126,16 @@ class Bisection(msgspec.Struct, frozen=True):
     """Checks the answer."""
     stage: str | None = None
     """As in a cell, on the side that fails."""
+    leads: tuple[Suspect, ...] = ()
+    """Commits that an experiment points to, though none is named. The best comes first."""
+    conflicts: int = 0
+    """How many experiments did not apply. They are no probes."""
+    method: str | None = None
+    """How the change was carried onto other TVMs, such as `its diff, cut down to the code that runs`."""
+    submodule: str | None = None
+    """The path of the submodule that `commits` are in."""
+    pin: str | None = None
+    """The commit of TVM that took them."""
 
     @property
     def name(self) -> str:
