@@ -6,15 +6,22 @@ from typing import Protocol
 
 from tvm_repro.environments.specs import Spec
 
+OVERLAY = "overlay"
+"""As a spec's profile: answer by an overlay on the wheel or not at all, and never by a build."""
+CONTROL = "overlay-control"
+"""As a spec's profile: the overlay of the same units without the series, which must behave as the wheel."""
+
 
 @dataclass(frozen=True)
 class Recipe:
+    """One TVM, named exactly."""
+
     spec: Spec
     """Pinned, so that it resolves to the same recipe later and on another machine."""
     key: str
     """Covers the Python tree and the native layer. Equal keys behave alike."""
     native: str
-    """`wheel`, `fast`, `release` or `env`."""
+    """`wheel`, `overlay`, `fast`, `release` or `env`."""
     commit: str | None = None
     requirements: tuple[str, ...] = ()
     """Packages that this TVM needs beyond those that every environment has."""
@@ -30,7 +37,7 @@ class Recipe:
     @property
     def toolchain(self) -> bool:
         """Whether its libraries need the toolchain's LLVM to load."""
-        return self.native not in ("wheel", "env")
+        return self.native not in ("wheel", OVERLAY, "env")
 
 
 class Source(Protocol):
