@@ -55,3 +55,9 @@ def test_a_file_in_the_caches_place_is_refused(tmp_path):
     (tmp_path / "file").touch()
     with pytest.raises(UsageError, match="Choose --cache"):
         Cache(tmp_path / "file")
+
+
+def test_a_folder_whose_entries_are_someone_elses_is_refused_before_anything_is_swept(tmp_path):
+    (tmp_path / "entries/scratch/draft").mkdir(parents=True)
+    with pytest.raises(UsageError, match=r"is not a cache of tvm-repro: it holds entries/scratch/draft"):
+        Cache(tmp_path)

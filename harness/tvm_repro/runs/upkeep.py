@@ -12,7 +12,7 @@ from tvm_repro.runs.machine import RESULTS
 from tvm_repro.runs.workbench import open_workbench
 from tvm_repro.sandbox.choice import open_sandbox
 from tvm_repro.settings import GIB, Settings
-from tvm_repro.store.cache import Cache
+from tvm_repro.store.cache import Cache, need_cache
 from tvm_repro.store.results import Results
 
 if TYPE_CHECKING:
@@ -77,6 +77,7 @@ def contents(settings: Settings) -> list[Item]:
 
 def prune(settings: Settings, everything: bool) -> list[Item]:
     """Results always stay: they are small, and cost the most to make again."""
+    need_cache(settings.cache)
     with closing(Cache(settings.cache)) as cache:
         cache.sweep()
         removed = [

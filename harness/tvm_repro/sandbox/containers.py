@@ -16,6 +16,7 @@ import docker.types
 from tvm_repro.errors import MachineError
 from tvm_repro.progress import Progress
 from tvm_repro.sandbox.images import LABEL, Images, daemon_errors
+from tvm_repro.sandbox.lending import lend
 from tvm_repro.sandbox.protocol import (
     ENVIRONMENT,
     NOBODY,
@@ -100,17 +101,14 @@ class Docker:
 
     def _create(self, launch: Launch, argv: tuple[str, ...], auto_remove: bool, tty: bool = False) -> str:
         user = (os.getuid(), os.getgid()) if os.getuid() else (NOBODY, NOBODY)
-        for mount in launch.mounts:
-            if mount.writable and not os.getuid():
-                for folder, _, _ in os.walk(mount.source):
-                    os.chown(folder, *user)
+        mounts = launch.mounts if os.getuid() else lend(launch.mounts)
         image = self.images.system(launch.toolchain)
         api = self._client.api
         with daemon_errors("creating a container"):
             limits = api.create_host_config(
                 mounts=[
                     docker.types.Mount(mount.target, str(mount.source), "bind", read_only=not mount.writable)
-                    for mount in launch.mounts
+                    for mount in mounts
                 ],
                 # TVM loads libraries that it has just written, and a tmpfs is noexec by default.
                 tmpfs={"/tmp": f"exec,mode=1777,size={launch.disk}"},

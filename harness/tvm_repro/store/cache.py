@@ -6,6 +6,7 @@ it, and has the time of its last use.
 
 import fcntl
 import os
+import re
 import shutil
 import threading
 import time
@@ -23,10 +24,15 @@ from tvm_repro.settings import typed_path
 
 T = TypeVar("T")
 _SCRATCH = "scratch"
+_MARK = "facts/tvm-repro.tag"
+# In a cache that has no mark yet, every name holds a key. A file manager may have added hidden ones.
+_OUR_NAME = re.compile(r"[0-9a-f]{32}|^\.")
 
 
 @dataclass(frozen=True)
 class Entry:
+    """A folder in the cache, as `tvm-repro cache` lists it."""
+
     kind: str
     label: str
     path: Path
@@ -35,6 +41,8 @@ class Entry:
 
 
 class Cache:
+    """The cache folder. All that it ever deletes lies in its `entries/` and `facts/`."""
+
     def __init__(self, root: Path) -> None:
         self.root = typed_path(root).resolve()
         self.grew = False
@@ -43,8 +51,11 @@ class Cache:
         self._held: dict[Path, IO[str]] = {}
         self._guard = threading.Lock()
         try:
+            if foreign := _foreign_path(self.root):
+                raise UsageError(f"{root} is not a cache of tvm-repro: it holds {foreign}. Choose --cache.")
             for folder in (self._entries / _SCRATCH, self._facts):
                 folder.mkdir(parents=True, exist_ok=True)
+            (self.root / _MARK).open("a").close()
         except OSError as error:
             raise UsageError(f"cannot use {root} as the cache: {error.strerror}. Choose --cache.") from None
 
@@ -110,7 +121,7 @@ class Cache:
         return fact
 
     def forget(self) -> None:
-        for fact in self._facts.iterdir():
+        for fact in self._facts.glob("*.json"):
             fact.unlink(missing_ok=True)
 
     def entries(self) -> list[Entry]:
@@ -154,6 +165,23 @@ class Cache:
         except (BlockingIOError, FileNotFoundError):
             return False
         return True
+
+
+def need_cache(root: Path) -> None:
+    """Refuse a folder that holds something, but no cache."""
+    folder = typed_path(root)
+    if any(folder.glob("*")) and not all((folder / name).is_dir() for name in ("entries", "facts")):
+        raise UsageError(f"{root} is not a cache of tvm-repro, so nothing was removed. Choose --cache.")
+
+
+def _foreign_path(root: Path) -> Path | None:
+    """Something that we never made, where we would delete it."""
+    if (root / _MARK).exists():
+        return None
+    paths = (*root.glob("facts/*"), *root.glob("entries/*/*"))
+    foreign = [path.relative_to(root) for path in paths if not _OUR_NAME.search(path.name)]
+    # Another run may have made the cache meanwhile.
+    return min(foreign) if foreign and not (root / _MARK).exists() else None
 
 
 def _lock_of(path: Path) -> Path:
