@@ -100,22 +100,31 @@ def _move_in(request: dict[str, Any]) -> Path:
     return script
 
 
+def _equip(request: dict[str, Any], source: str, describer: Describer, emit: Emit) -> None:
+    """Install the shims that `source` mentions, and the job's tool."""
+    if request["shims"]:
+        from . import shims
+
+        shims.install(request["shims"], source, describer.is_script, lambda shim: emit("shim", shim))
+    if request["tool"]:
+        tool = importlib.import_module(f"{__package__}.{request['tool']['name']}")
+        tool.install(request["tool"]["options"], lambda name, value: emit("note", [name, value]))
+
+
 def _run(script: Path, request: dict[str, Any], emit: Emit) -> int:
+    if request.get("test"):
+        runner = importlib.import_module(f"{__package__}.pytest_case")
+        return int(
+            runner.run(request, emit, lambda source, describer: _equip(request, source, describer, emit))
+        )
     describer = Describer(script.parent)
     source = importlib.util.decode_source(script.read_bytes())
     tree = ast.parse(source, str(script))
     handlers.watch(tree, lambda caught: emit("caught", caught), describer)
     suites.watch(source, emit, describer)
     code = compile(tree, str(script), "exec", dont_inherit=True)
-    if request["shims"]:
-        from . import shims
-
-        helpers = [path.read_text("utf-8", "replace") for path in script.parent.glob("_*.py")]
-        used = "\n".join([source, *helpers])
-        shims.install(request["shims"], used, describer.is_script, lambda shim: emit("shim", shim))
-    if request["tool"]:
-        tool = importlib.import_module(f"{__package__}.{request['tool']['name']}")
-        tool.install(request["tool"]["options"], lambda name, value: emit("note", [name, value]))
+    helpers = [path.read_text("utf-8", "replace") for path in script.parent.glob("_*.py")]
+    _equip(request, "\n".join([source, *helpers]), describer, emit)
     main = sys.modules["__main__"] = types.ModuleType("__main__")
     main.__file__ = str(script)
     status = 0

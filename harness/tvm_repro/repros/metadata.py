@@ -59,6 +59,8 @@ class Metadata(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_def
     status: Literal["open", "fixed"] | None = None
     timeout: Annotated[float, msgspec.Meta(gt=0, le=86400)] | None = None
     files: tuple[str, ...] = ()
+    test: Text | None = None
+    """The test of TVM's that this case stands for, as `REV:PATH::NODE`."""
     imported: str | None = None
     """Where `import` took it from. Such a script is a stranger's code."""
     reported: str | None = None

@@ -19,8 +19,9 @@ class Reply(msgspec.Struct):
     ready: bool = False
     error: str | None = None
     status: int = 0
-    stopped: Literal["time", "memory", "processes"] | None = None
+    stopped: Literal["time", "memory", "processes", "stall"] | None = None
     seconds: float = 0
+    waited: float = 0
     output: str = ""
     truncated: bool = False
     report: str = ""
@@ -58,6 +59,8 @@ def observation_from(reply: Reply, folders: Mapping[str, str], cold: bool) -> Ob
         detail = "\n".join(map(str, events["agent_error"])) or reply.output
         last = detail.strip().rpartition("\n")[2]
         raise MachineError(f"the script could not be started: {last}\n{detail}")
+    if reply.stopped == "stall":
+        raise MachineError("the machine was too busy to give the case its time")
     stopped = reply.stopped or ("disk" if reply.disk_full and reply.status else None)
     return Observation(
         status=reply.status,
@@ -72,6 +75,7 @@ def observation_from(reply: Reply, folders: Mapping[str, str], cold: bool) -> Ob
         notes=notes,
         cold=cold,
         tests=tests,
+        waited=round(reply.waited, 3),
     )
 
 

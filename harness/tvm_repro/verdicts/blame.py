@@ -36,7 +36,7 @@ def excuse_for(chain: Chain, source: str) -> Judgement | None:
     in_tvmscript = "DiagnosticError" in chain[0].types or "ParserError" in raised.types
     if in_tvmscript and _UNDEFINED_IN_TVMSCRIPT.search(raised.message):
         return _invalid(f"the script's TVMScript has a mistake ({summary})")
-    if depth or _is_check(raised):
+    if depth or is_check(raised):
         return None
     line = next(
         (f" at line {frame.line}" for frame in reversed(raised.frames) if frame.owner == "script"), ""
@@ -108,7 +108,7 @@ def _lacks_api(raised: Raised, depth: int) -> bool:
     return depth <= 3 and bool(_MISSING_FUNCTION.search(raised.message))
 
 
-def _is_check(raised: Raised) -> bool:
+def is_check(raised: Raised) -> bool:
     """Whether the script chose to fail, by itself or through a testing helper."""
     if "SystemExit" in raised.types:
         return not any(frame.file.endswith("argparse.py") for frame in raised.frames)

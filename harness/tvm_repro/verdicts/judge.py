@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import PurePath
 
 from tvm_repro.repros.case import Case
@@ -27,6 +28,25 @@ def judge(case: Case, observation: Observation) -> Judgement:
         return Judgement(Verdict.TIMEOUT, reason=f"it was stopped after {observation.seconds:.0f} s")
     if observation.stopped:
         return Judgement(Verdict.LIMIT, reason=_LIMITS[observation.stopped])
+    if case.test:
+        return _judge_test(case, observation)
+    return _judge_ending(case, observation)
+
+
+def _judge_test(case: Case, observation: Observation) -> Judgement:
+    """pytest decides, so a test may catch what it likes."""
+    if not observation.status:
+        unrun = observation.notes.get("not run")
+        if unrun or not observation.tests:
+            return Judgement(Verdict.INVALID, reason=str(unrun or "it ended before pytest had judged it"))
+        return Judgement(Verdict.PASS)
+    judgement = _judge_ending(case, observation)
+    if observation.notes.get("collecting") and not judgement.verdict.answers:
+        return replace(judgement, reason=f"it does not collect: {judgement.reason}")
+    return judgement
+
+
+def _judge_ending(case: Case, observation: Observation) -> Judgement:
     if tested := _judge_tests(case, observation):
         return tested
     if observation.raised:

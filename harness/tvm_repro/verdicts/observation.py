@@ -58,6 +58,10 @@ class Observation(msgspec.Struct, frozen=True, omit_defaults=True):
     """Whether it ran in a new interpreter and not in a fork."""
     tests: int | None = None
     """How many tests ran, if the script called pytest or unittest."""
+    shimmed: "Observation | None" = None
+    """The second run, with shims, if one was made."""
+    waited: float = 0
+    """Seconds for which the machine kept it from running. They are not in `seconds`."""
 
     @property
     def signal(self) -> str | None:

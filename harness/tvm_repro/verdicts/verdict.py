@@ -69,6 +69,8 @@ class Judgement:
     check: Check | None = None
     target: str | None = None
     """For a script that asks for a GPU: the target that really ran, or that it failed to compile for."""
+    last_release: str | None = None
+    """For a script that uses an API which TVM removed: the last release that had it."""
 
     @property
     def notes(self) -> tuple[str, ...]:
