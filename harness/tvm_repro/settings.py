@@ -6,6 +6,8 @@ from pathlib import Path
 
 import platformdirs
 
+from tvm_repro.credentials import Login, split_login
+
 MIB = 1 << 20
 GIB = 1 << 30
 
@@ -21,6 +23,8 @@ def _cores() -> int:
 
 @dataclass(frozen=True)
 class Settings:
+    """The options that all commands share."""
+
     cache: Path = field(default_factory=lambda: platformdirs.user_cache_path("tvm-repro"))
     cache_size: int = 30 * GIB
     out: Path = Path("out")
@@ -43,6 +47,13 @@ class Settings:
     """Put new builds there too."""
     scheduler: str | None = None
     """The address of a Dask scheduler, whose workers then run and build."""
+    repo_login: Login | None = None
+    """The password that `repo` was given with. It is kept apart, so that `repo` can be shown and stored."""
+
+    def __post_init__(self) -> None:
+        url, login = split_login(self.repo or "")
+        object.__setattr__(self, "repo", url or None)
+        object.__setattr__(self, "repo_login", login or self.repo_login)
 
     @property
     def repo_folder(self) -> Path | None:

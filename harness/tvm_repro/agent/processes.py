@@ -39,6 +39,11 @@ def descendants() -> list[int]:
     return found
 
 
+def threads() -> int:
+    """How many this process has."""
+    return len(list(Path("/proc/self/task").glob("*")))
+
+
 def memory(pids: list[int], limit: int) -> int:
     """Bytes in use. Pages shared between forks are slow to count once, so that waits until it matters."""
     rough = _kilobytes(pids, "status", (b"RssAnon:", b"RssShmem:", b"VmSwap:")) * 1024

@@ -1,7 +1,7 @@
 """The fork server. It reads one JSON request per line, and answers each with one.
 
-`push` forks a server that adds a folder to the import path or imports a module, and serves in its
-parent's place until `pop`. Cases that start with the same imports so pay for them once. `run` forks a
+`push` forks a server that adds a folder to the import path, imports a module or collects a pytest file,
+and serves in its parent's place until `pop`. Cases that start alike so pay for that once. `run` forks a
 case from the server on top. Only one process reads requests at any time.
 """
 
@@ -51,11 +51,10 @@ class _Server:
         self._replies = os.fdopen(replies, "wb")
         self._scratch = scratch
 
-    def serve(self, stage: dict[str, Any] | None = None) -> NoReturn:
+    def serve(self, session: object = None) -> NoReturn:
+        """`session` is the pytest session whose tests the cases are."""
         try:
             processes.take_charge()
-            if stage and not _load(stage):
-                os._exit(1)
             # Keeps the collector of each case away from the pages that it shares with us.
             gc.freeze()
             self._reply({"ready": True})
@@ -67,7 +66,7 @@ class _Server:
                     self._push(request)
                 else:
                     private = [self._requests.fileno(), self._replies.fileno()]
-                    self._reply(supervisor.supervise(request, self._scratch, private))
+                    self._reply(supervisor.supervise({**request, "session": session}, self._scratch, private))
         except BaseException:
             self._reply({"error": traceback.format_exc()})
         finally:
@@ -76,25 +75,37 @@ class _Server:
     def _push(self, stage: dict[str, Any]) -> None:
         child = os.fork()
         if child == 0:
-            self.serve(stage)
+            self._enter(stage)
         _, status = os.waitpid(child, 0)
         if os.WIFSIGNALED(status) and os.WTERMSIG(status) == signal.SIGKILL:
             os._exit(1)
+        if stage.get("test"):
+            processes.kill_descendants(child)
+            supervisor.empty(self._scratch[0])
         self._reply({"ready": False})
+
+    def _enter(self, stage: dict[str, Any]) -> NoReturn:
+        """If the stage fails, each case will meet that failure itself."""
+        try:
+            processes.take_charge()
+            if stage.get("test"):
+                from . import pytest_parent
+
+                pytest_parent.collect(stage, self._scratch[0], self.serve)
+            else:
+                _load(stage)
+                self.serve()
+        finally:
+            os._exit(1)
 
     def _reply(self, reply: dict[str, Any]) -> None:
         self._replies.write(json.dumps(reply).encode() + b"\n")
         self._replies.flush()
 
 
-def _load(stage: dict[str, Any]) -> bool:
-    """False when the import fails: the case will then meet that failure itself."""
+def _load(stage: dict[str, Any]) -> None:
     gc.disable()
-    try:
-        case.add_paths(stage["paths"])
-        for module in stage["modules"]:
-            importlib.import_module(module)
-    except BaseException:
-        return False
+    case.add_paths(stage["paths"])
+    for module in stage["modules"]:
+        importlib.import_module(module)
     gc.enable()
-    return True

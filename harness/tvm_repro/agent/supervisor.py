@@ -62,7 +62,7 @@ def supervise(request: dict[str, Any], scratch: list[str], private: list[int]) -
             os.dup2(output.writer, 1)
             os.dup2(output.writer, 2)
             processes.become_ordinary()
-            _restrict(request["limits"])
+            restrict(request["limits"])
             case.start({**request, "home": str(home), "report": report.writer, "stack": stack.writer})
         finally:
             os._exit(1)
@@ -98,7 +98,7 @@ def empty(folder: str) -> bool:
     return False
 
 
-def _restrict(limits: dict[str, Any]) -> None:
+def restrict(limits: dict[str, Any]) -> None:
     # `_watch` enforces the memory limit. This one stops only a single huge request: a tight one, or
     # RLIMIT_AS, makes torch fail in misleading ways.
     data = 2 * limits["memory"] + (2 << 30)

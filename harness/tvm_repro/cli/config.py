@@ -28,6 +28,7 @@ def configured(start: Path) -> dict[str, Any]:
     names = {
         field.name.replace("_", "-").replace("packages", "with"): field.name for field in fields(Settings)
     }
+    del names["repo-login"]
     values: dict[str, Any] = {}
     for key, value in table.items():
         if key not in names:

@@ -89,8 +89,20 @@ tvm_option = click.option(
     "tvms",
     multiple=True,
     metavar="SPEC",
-    help="0.26.0, latest, releases, git:REV, pr:N or env:PYTHON.",
+    help="0.26.0, latest, releases, git:REV, pr:N, worktree or env:PYTHON; add +PATCH, +pr:N or +git:REV.",
 )
+
+
+def test_options(command: Command) -> Command:
+    """Give a command the arguments `keyword` and `junit`, which choose among pytest tests."""
+    keyword = click.option(
+        "-k", "keyword", metavar="EXPRESSION", help="Only the tests that match, as in pytest."
+    )
+    file = click.Path(dir_okay=False, path_type=Path)
+    junit = click.option(
+        "--junit", type=file, metavar="FILE", help="The tests that failed in this JUnit report."
+    )
+    return keyword(junit(command))
 
 
 def with_settings(command: Command) -> Command:
@@ -98,7 +110,7 @@ def with_settings(command: Command) -> Command:
 
     @functools.wraps(command)
     def wrapper(**arguments: Any) -> None:
-        given = {field.name: arguments.pop(field.name) for field in fields(Settings)}
+        given = {field.name: arguments.pop(field.name, None) for field in fields(Settings)}
         settings = Settings(**{name: value for name, value in given.items() if value is not None})
         click.get_current_context().exit(command(settings=settings, **arguments) or 0)
 

@@ -15,6 +15,11 @@ from tvm_repro.data import table
 from tvm_repro.errors import UsageError
 from tvm_repro.repros import imports
 from tvm_repro.repros.metadata import Metadata, read_header
+from tvm_repro.settings import MIB
+
+LARGEST_SCRIPT = 2 * MIB
+LARGEST_REPRO = 256 * MIB
+MOST_FILES = 2000
 
 
 @dataclass(frozen=True)
@@ -108,18 +113,20 @@ def make_case(repro: str, script: File, files: tuple[File, ...] = (), location: 
     metadata = header.tool.tvm_repro
     trusted = not metadata.imported
     try:
-        tree = _parse(source)
+        tree = parse(source)
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
         detail = f"line {error.lineno}: {error.msg}" if isinstance(error, SyntaxError) else str(error)
         defect = f"the script has a syntax error: {detail}"
         return Case(repro, script, files, location, source, metadata, defect=defect, trusted=trusted)
     siblings = {PurePath(file.name).stem: file for file in files if file.name.endswith(".py")}
     trees = [tree]
+    modules = set()
     for each in trees:
-        for module in (module for node in ast.walk(each) for module in imports.modules_of(node)):
-            if sibling := siblings.pop(module, None):
+        for module in (module for node in ast.walk(each) for module in imports.possible_modules(node)):
+            modules.add(module)
+            if sibling := siblings.pop(module.partition(".")[0], None):
                 with suppress(SyntaxError, ValueError):  # The run reports it.
-                    trees.append(_parse(sibling.data))
+                    trees.append(parse(sibling.data))
     stated = {name: str(line) for line in header.dependencies if (name := _package(line, location))}
     return Case(
         repro,
@@ -128,7 +135,7 @@ def make_case(repro: str, script: File, files: tuple[File, ...] = (), location: 
         location,
         source,
         metadata,
-        requirements=tuple(sorted({*stated.values(), *(imports.companions(trees) - set(stated))})),
+        requirements=tuple(sorted({*stated.values(), *(imports.companions(modules) - set(stated))})),
         preload=imports.leading_imports(
             tree, (PurePath(file.name).parts[0].removesuffix(".py") for file in files)
         ),
@@ -143,7 +150,7 @@ def package_name(requirement: str) -> str:
     return canonicalize_name(Requirement(requirement).name)
 
 
-def _parse(source: str | bytes) -> ast.Module:
+def parse(source: str | bytes) -> ast.Module:
     with warnings.catch_warnings(action="ignore"):
         tree = ast.parse(source)
         # Some syntax errors, such as a stray `return`, show only here.

@@ -13,22 +13,31 @@ def modules_of(node: ast.AST) -> list[str]:
         return [alias.name for alias in node.names]
     if isinstance(node, ast.ImportFrom) and node.module and not node.level:
         return [node.module]
+    if isinstance(node, ast.Expr | ast.Assign) and isinstance(node.value, ast.Call):
+        return _imported_or_skipped(node.value)
     return []
 
 
-def companions(trees: Iterable[ast.Module]) -> set[str]:
-    """The packages among TVM's usual companions that the scripts import."""
-    names = set()
-    for node in (node for tree in trees for node in ast.walk(tree)):
-        names.update(modules_of(node))
-        if isinstance(node, ast.ImportFrom):
-            names.update(f"{node.module}.{alias.name}" for alias in node.names)
-    return {
-        package
-        for module, packages in table("packages")["companions"].items()
-        if any(f"{name}.".startswith(f"{module}.") for name in names)
-        for package in packages
-    }
+def possible_modules(node: ast.AST) -> list[str]:
+    """Also `a.b` for `from a import b`, and relative imports with their dots."""
+    if isinstance(node, ast.ImportFrom):
+        parent = "." * node.level + (f"{node.module}." if node.module else "")
+        return [parent + alias.name for alias in node.names]
+    return _imported_or_skipped(node) if isinstance(node, ast.Call) else modules_of(node)
+
+
+def companions(modules: Iterable[str]) -> set[str]:
+    """The packages among TVM's usual companions that these modules need."""
+    rows = table("packages")["companions"]
+    parents = {".".join(parts[:count]) for parts in (m.split(".") for m in modules) for count in range(1, 6)}
+    return {package for module in parents & rows.keys() for package in rows[module]}
+
+
+def _imported_or_skipped(call: ast.Call) -> list[str]:
+    if getattr(call.func, "attr", None) == "importorskip" and call.args:
+        name = getattr(call.args[0], "value", None)
+        return [name] if isinstance(name, str) else []
+    return []
 
 
 def leading_imports(tree: ast.Module, siblings: Iterable[str]) -> tuple[str, ...]:

@@ -8,6 +8,7 @@ from tvm_repro.environments.packages import Pins
 from tvm_repro.environments.recipe import Recipe
 from tvm_repro.environments.specs import Spec
 from tvm_repro.errors import ReproError
+from tvm_repro.overlays.refusal import Refusal
 from tvm_repro.repros.case import Case
 from tvm_repro.settings import GIB
 from tvm_repro.verdicts.observation import Observation
@@ -27,6 +28,8 @@ class Tool:
 
 @dataclass(frozen=True)
 class Job:
+    """A question for the runner: how does this case do on this TVM?"""
+
     case: Case
     spec: Spec
     runs: int = 1
@@ -42,6 +45,8 @@ class Job:
 
 @dataclass(frozen=True)
 class Outcome:
+    """The answer to a job, with the runs that it rests on."""
+
     job: Job
     judgement: Judgement
     recipe: Recipe | None = None
@@ -51,6 +56,8 @@ class Outcome:
     detail: str = ""
     """What there is to log when nothing ran."""
     recalled: bool = False
+    refusal: Refusal | None = None
+    """Why an overlay did not count."""
 
     @property
     def verdict(self) -> Verdict:
@@ -71,6 +78,8 @@ class Outcome:
 
 @dataclass(frozen=True)
 class Limits:
+    """What one run may use."""
+
     seconds: float = 60
     memory: int = 4 * GIB
     disk: int = 2 * GIB
@@ -97,6 +106,8 @@ Result = tuple[int, Observation | ReproError]
 
 
 class Built(NamedTuple):
+    """A count of builds, and of the units that they compiled."""
+
     builds: int
     units: int
 
@@ -105,6 +116,8 @@ class Built(NamedTuple):
 
 
 class Executor(Protocol):
+    """Whatever does the runs: this machine, or a cluster."""
+
     def machines(self) -> int:
         """How many builds can go on at once."""
 

@@ -5,6 +5,7 @@ import threading
 from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from itertools import takewhile
 from pathlib import Path
 
@@ -12,12 +13,13 @@ from tvm_repro import renames
 from tvm_repro.data import table
 from tvm_repro.environments.provider import Environments
 from tvm_repro.errors import MachineError, ReproError
+from tvm_repro.runs.collecting import share_collections
 from tvm_repro.runs.health import Health
 from tvm_repro.runs.jobs import Built, Result, Task
 from tvm_repro.runs.lanes import Lane, Lanes
 from tvm_repro.runs.placement import Placer
 from tvm_repro.runs.records import Records
-from tvm_repro.runs.server import Placed, Server
+from tvm_repro.runs.server import Placed, Server, Stage
 from tvm_repro.sandbox.protocol import Sandbox
 from tvm_repro.store.cache import Cache
 from tvm_repro.verdicts.judge import judge
@@ -50,12 +52,26 @@ class LocalExecutor:
 
     def observe(self, tasks: Sequence[Task]) -> Iterator[Result]:
         self._health.forget_outages()
-        items: list[_Item] = []
+        alone: dict[int, Placed] = {}
         for index, placed in self._prepare(tasks):
             if isinstance(placed, ReproError):
                 yield index, placed
             else:
-                items.append((index, placed))
+                alone[index] = _housed_by_file(placed)
+        shared, later = share_collections(alone), []
+        for index, result in self._observe_all(list(shared.items())):
+            # A run with shims must collect for itself, so it waits until the others are done with theirs.
+            if (
+                _is_collected(shared[index])
+                and isinstance(result, Observation)
+                and _wants_shims(shared[index], result)
+            ):
+                later.append((index, alone[index]))
+            else:
+                yield index, result
+        yield from self._observe_all(later)
+
+    def _observe_all(self, items: list[_Item]) -> Iterator[Result]:
         lanes = Lanes(_lanes(items))
         layers = frozenset().union(*(p.mounts for _, p in items if not p.housing.stranger))
         results: queue.Queue[tuple[int, Observation | BaseException]] = queue.Queue(4 * self._jobs)
@@ -116,10 +132,7 @@ class LocalExecutor:
         depth = max(_shared(placed.stages, following.stages if following else ()), _through_tvm(placed))
         self._health.require(placed, lambda check: self._run(check, layers, _through_tvm(check)))
         observation = self._run(placed, layers, depth)
-        case = placed.task.case
-        if placed.task.shims and (
-            renames.unnoticed(case.source) or judge(case, observation).verdict is Verdict.INCOMPATIBLE
-        ):
+        if not _is_collected(placed) and _wants_shims(placed, observation):
             shimmed = self._run(placed, layers, depth, shims=True)
             return shimmed if shimmed.shims else observation
         return observation
@@ -137,21 +150,45 @@ class LocalExecutor:
             return server.run(placed, depth, shims)
         finally:
             with self._guard:
-                self._idle += [server] * server.usable
+                if server.usable:
+                    self._idle.append(server)
                 spare = [self._idle.pop(0)] if len(self._idle) > self._jobs else []
             for each in spare if server.usable else [server]:
                 each.close()
 
 
+def _wants_shims(placed: Placed, observation: Observation) -> bool:
+    case = placed.task.case
+    return placed.task.shims and (
+        renames.unnoticed(case.source) or judge(case, observation).verdict is Verdict.INCOMPATIBLE
+    )
+
+
+def _is_collected(placed: Placed) -> bool:
+    return bool(placed.stages and placed.stages[-1].tests)
+
+
+def _housed_by_file(placed: Placed) -> Placed:
+    """A stranger's tests of one file are one stranger's code."""
+    if not (placed.housing.stranger and (test := placed.task.case.test)):
+        return placed
+    stranger = f"{placed.task.recipe.key}-{test.rev}-{test.file_digest}"
+    return replace(placed, housing=replace(placed.housing, stranger=stranger))
+
+
 def _lanes(items: list[_Item]) -> Iterator[Lane[_Item]]:
     grouped: dict[object, list[_Item]] = {}
-    for item in sorted(items, key=lambda item: [(str(s.folder), s.modules) for s in item[1].stages]):
+    for item in sorted(items, key=lambda item: [_order(stage) for stage in item[1].stages]):
         grouped.setdefault((item[1].housing, item[1].task.packages), []).append(item)
     preload = table("packages")["preload"]
     for group in grouped.values():
         first = group[0][1]
         seconds = sum(preload.get(name, {}).get("seconds", 0) for s in first.stages for name in s.modules)
         yield Lane(deque(group), 0 if first.task.cold else seconds // _TASK_SECONDS)
+
+
+def _order(stage: Stage) -> tuple[str, tuple[str, ...], str]:
+    return str(stage.folder), stage.modules, stage.tests.script.digest if stage.tests else ""
 
 
 def _shared(first: Sequence[object], second: Sequence[object]) -> int:

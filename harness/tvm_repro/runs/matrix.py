@@ -10,16 +10,20 @@ from tvm_repro.environments.series import find_series
 from tvm_repro.environments.specs import Spec, parse_spec
 from tvm_repro.reports import files
 from tvm_repro.reports.model import Cell, Report, Shard, remarks
+from tvm_repro.reports.scripts import with_script
 from tvm_repro.reports.text import printable
 from tvm_repro.repros.case import Case
 from tvm_repro.runs.jobs import Job, Outcome
 from tvm_repro.runs.runner import Runner
 from tvm_repro.runs.workbench import Workbench
 from tvm_repro.settings import Settings
-from tvm_repro.verdicts.verdict import Verdict
+from tvm_repro.verdicts.verdict import STAND_IN_TARGET, Verdict
 
 NEVER_FAILED = "never seen to fail"
 NOT_STATED = "no expected failure stated"
+NOTHING_OF_THE_GPU = (
+    "it passes on llvm, which says nothing of the GPU, since no TVM here shows the failure on llvm"
+)
 Locator = Callable[[Runner, Sequence[Outcome]], Sequence[str | None]]
 """Gives the stage of each failure."""
 
@@ -50,7 +54,7 @@ def run_matrix(
         jobs = ordered[start:end]
     cells: dict[int, Cell] = {}
     failed: dict[int, Outcome] = {}
-    with bench.progress.step(f"Running {len(jobs)} cell{'s' * (len(jobs) != 1)}") as update:
+    with bench.progress.step("Running 1 cell" if len(jobs) == 1 else f"Running {len(jobs)} cells") as update:
         for index, outcome in bench.runner.each(jobs):
             cells[index] = record(bench, outcome)
             if outcome.signature:
@@ -67,7 +71,12 @@ def record(bench: Workbench, outcome: Outcome, stage: str | None = None) -> Cell
     """An outcome's cell. Writes its log."""
     case, spec, recipe = outcome.job.case, outcome.job.spec, outcome.recipe
     log = files.log_path(bench.settings.out, case.repro, case.name, str(spec))
-    unstated = outcome.verdict is Verdict.BUG and not case.metadata.expected
+    judgement = outcome.judgement
+    # A test states that it should pass.
+    stated = case.metadata.states_failure or bool(judgement.check or case.test)
+    notes = [recipe.note if recipe else None, *judgement.notes]
+    if outcome.verdict is Verdict.BUG and not stated:
+        notes.append(NOT_STATED)
     cell = Cell(
         case.repro,
         case.name,
@@ -84,14 +93,18 @@ def record(bench: Workbench, outcome: Outcome, stage: str | None = None) -> Cell
         seconds=outcome.observations[-1].seconds if outcome.observations else 0,
         title=case.metadata.title,
         control=case.metadata.control,
-        expected=bool(case.metadata.expected),
+        expected=stated,
         runs=len(outcome.observations),
         stored=outcome.recalled,
-        notes=tuple(filter(None, [recipe.note if recipe else None, NOT_STATED * unstated])),
+        notes=tuple(filter(None, notes)),
         command=command_for(bench.settings, case, [spec], outcome.job.runs),
         stage=stage,
+        check=judgement.check,
+        target=judgement.target,
     )
-    files.write(log, printable(_log(cell, outcome)))
+    if not case.test:
+        cell = with_script(cell, case, bench.settings.out)
+    files.write(log, printable(_log(cell, outcome)), bench.settings.out)
     return cell
 
 
@@ -113,12 +126,16 @@ def command_for(settings: Settings, case: Case, specs: Sequence[Spec], repeat: i
         ("--memory", settings.memory, usual.memory),
         ("--repeat", repeat, 1),
     ):
-        words += [option, str(value)] if value != default else []
-    return shlex.join([*words, *["--no-shims"] * (not settings.shims), "--fresh"])
+        if value != default:
+            words += [option, str(value)]
+    if not settings.shims:
+        words.append("--no-shims")
+    return shlex.join([*words, "--fresh"])
 
 
 def annotate(cells: Sequence[Cell]) -> tuple[Cell, ...]:
     """Add what only the whole matrix shows: failing controls, and cases that pass everywhere."""
+    cells = _weigh_stand_ins(cells)
     failed = {cell.name for cell in cells if cell.verdict.answers and cell.verdict is not Verdict.PASS}
     doubts = defaultdict(list)
     for cell in cells:
@@ -130,10 +147,31 @@ def annotate(cells: Sequence[Cell]) -> tuple[Cell, ...]:
     def noted(cell: Cell) -> Cell:
         own = [note for note in cell.notes if note != NEVER_FAILED and not note.startswith("doubtful: ")]
         if cell.verdict.answers and not cell.control:
-            own += [*doubts[cell.repro, cell.tvm], *[NEVER_FAILED] * (cell.name not in failed)]
+            own += doubts[cell.repro, cell.tvm]
+            # A repro that passes everywhere may be broken. A test, named by its file, is meant to.
+            if cell.name not in failed and not cell.repro.endswith(".py"):
+                own.append(NEVER_FAILED)
         return replace(cell, notes=tuple(own))
 
     return tuple(map(noted, cells))
+
+
+def _weigh_stand_ins(cells: Sequence[Cell]) -> list[Cell]:
+    """A GPU script that passes on the CPU shows a fix only if some TVM shows the failure there."""
+    shown = {
+        cell.name for cell in cells if cell.verdict is Verdict.BUG and cell.target in (None, STAND_IN_TARGET)
+    }
+
+    def weighed(cell: Cell) -> Cell:
+        # Merged shards have been here before.
+        passed = cell.verdict is Verdict.PASS or cell.reason == NOTHING_OF_THE_GPU
+        if not passed or cell.target != STAND_IN_TARGET or cell.control:
+            return cell
+        if cell.name in shown:
+            return replace(cell, verdict=Verdict.PASS, reason=None)
+        return replace(cell, verdict=Verdict.INVALID, reason=NOTHING_OF_THE_GPU)
+
+    return list(map(weighed, cells))
 
 
 def exit_status(report: Report, expect: Verdict | None = None, patched_only: bool = False) -> int:

@@ -1,5 +1,6 @@
 """The harness's end of a fork server in a sandbox."""
 
+import os
 import shutil
 import time
 from collections.abc import Mapping
@@ -42,10 +43,12 @@ _GRACE = 30
 
 @dataclass(frozen=True)
 class Stage:
-    """One step from a bare interpreter towards a case: a folder to import from, or modules to import."""
+    """One step from a bare interpreter towards a case: a folder to import from, modules, or a pytest file."""
 
     folder: Path | None = None
     modules: tuple[str, ...] = ()
+    tests: Case | None = None
+    """The file to collect. Only a last stage has one."""
 
 
 @dataclass(frozen=True)
@@ -56,7 +59,7 @@ class Housing:
     toolchain: bool
     memory: int
     stranger: str | None = None
-    """Set for a stranger's code, which shares a sandbox with nothing else."""
+    """Set for a stranger's code, which shares a sandbox with nothing but the other tests of its file."""
 
 
 @dataclass(frozen=True)
@@ -85,6 +88,9 @@ def stage_files(case: Case, folder: Path) -> None:
         (folder / file.name).parent.mkdir(parents=True, exist_ok=True)
         (folder / file.name).write_bytes(file.data)
         (folder / file.name).chmod(0o444)
+    # Root's cases run as another user, whatever the umask.
+    for parent, _, _ in os.walk(folder):
+        Path(parent).chmod(0o755)
 
 
 def launch_for(
@@ -117,7 +123,8 @@ class Server:
         self.usable = True
         self._sandbox = sandbox
         self._refused: set[tuple[Stage, ...]] = set()
-        self._runs = 0
+        self._stagings = 0
+        self._collected = ""
         with ExitStack() as stack:
             self._files = Mount(stack.enter_context(cache.scratch()), "/opt/files")
             agent = Mount(_agent(sandbox, cache), "/opt/agent")
@@ -133,11 +140,9 @@ class Server:
         """Run a task. Its first `depth` stages are worth keeping for the tasks that follow."""
         task = placed.task
         self._stand_on(placed, depth)
-        self._runs += 1
-        # A new name each time, since Docker on a Mac caches what it saw under an old one.
-        staged = self._files.source / str(self._runs)
-        stage_files(task.case, staged)
-        files = f"{self._sandbox.where(self._files)}/{self._runs}"
+        collected = bool(self.stages and self.stages[-1].tests)
+        staged = self._collected if collected else self._stage(task.case)
+        files = f"{self._sandbox.where(self._files)}/{staged}"
         paths = import_path(self._sandbox, placed)
         request = {
             "op": "run",
@@ -149,11 +154,14 @@ class Server:
             "cold": task.cold,
             "shims": table("renames") if shims else None,
             "tool": task.tool,
+            "metadata": task.case.metadata,
+            "test": task.case.test and {"node": task.case.test.node},
         }
         reply = self._ask(request, task.limits.seconds + _GRACE)
-        shutil.rmtree(staged, ignore_errors=True)
+        if not collected:
+            self._unstage(staged)
         # Without a home, the reply is that of the parent of a server that the case has killed.
-        self.usable = reply.clean and bool(reply.home) and not self.housing.stranger
+        self.usable = reply.clean and bool(reply.home) and bool(task.case.test or not self.housing.stranger)
         if not reply.home:
             raise MachineError(f"the fork server in the {self._sandbox.name} sandbox ended unexpectedly")
         if reply.disk_full and not self._sandbox.isolated:
@@ -170,15 +178,36 @@ class Server:
         stages = () if placed.task.cold else placed.stages
         while tuple(self.stages) != stages[: len(self.stages)]:
             self._ask({"op": "pop"}, _GRACE)
-            self.stages.pop()
+            if self.stages.pop().tests:
+                self._unstage(self._collected)
         for stage in stages[len(self.stages) : depth]:
             wanted = (*self.stages, stage)
-            paths = [_inside(self._sandbox, placed, stage.folder)] if stage.folder else []
-            request = {"op": "push", "paths": paths, "modules": stage.modules}
-            if wanted in self._refused or not self._ask(request, _PATIENCE).ready:
+            if wanted in self._refused or not self._push(stage, placed):
                 self._refused.add(wanted)
                 return
             self.stages.append(stage)
+
+    def _push(self, stage: Stage, placed: Placed) -> bool:
+        paths = [_inside(self._sandbox, placed, stage.folder)] if stage.folder else []
+        request: dict[str, Any] = {"op": "push", "paths": paths, "modules": stage.modules}
+        if not stage.tests:
+            return self._ask(request, _PATIENCE).ready
+        self._collected, limits = self._stage(stage.tests), placed.task.limits
+        files = f"{self._sandbox.where(self._files)}/{self._collected}"
+        request |= {"test": True, "files": files, "script": stage.tests.script.name, "limits": limits}
+        if not (ready := self._ask(request, limits.seconds + _PATIENCE).ready):
+            self._unstage(self._collected)
+        return ready
+
+    def _stage(self, case: Case) -> str:
+        """Show a case's files to the sandbox, and give the name of their folder."""
+        # A new name each time, since Docker on a Mac caches what it saw under an old one.
+        self._stagings += 1
+        stage_files(case, self._files.source / str(self._stagings))
+        return str(self._stagings)
+
+    def _unstage(self, name: str) -> None:
+        shutil.rmtree(self._files.source / name, ignore_errors=True)
 
     def _ask(self, request: dict[str, Any], timeout: float) -> Reply:
         self.usable = False

@@ -9,6 +9,7 @@ from tvm_repro.errors import UsageError
 from tvm_repro.reports import files
 from tvm_repro.reports.model import Cell, Report
 from tvm_repro.reports.saved import read_report
+from tvm_repro.reports.scripts import copy_scripts
 from tvm_repro.runs.matrix import annotate
 
 
@@ -32,8 +33,9 @@ def merged(paths: Sequence[Path], out: Path) -> Report:
 
 
 def _moved(cell: Cell, out: Path) -> Cell:
+    cell = copy_scripts(cell, out)
     if not cell.log:
         return cell
     log = files.log_path(out, cell.repro, cell.case, cell.tvm)
-    files.write(log, Path(cell.log).read_bytes())
+    files.write(log, Path(cell.log).read_bytes(), out)
     return replace(cell, log=str(log))

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from tvm_repro.cli.options import json_option, tvm_option, with_settings
+from tvm_repro.cli.options import json_option, test_options, tvm_option, with_settings
 from tvm_repro.settings import Settings
 from tvm_repro.verdicts.verdict import Verdict
 
@@ -25,7 +25,8 @@ def _shard(context: click.Context, param: click.Parameter, value: str | None) ->
 
 @click.command()
 @with_settings
-@click.argument("targets", nargs=-1, metavar="[ISSUE | ISSUE/CASE | SCRIPT | FOLDER]...")
+@click.argument("targets", nargs=-1, metavar="[ISSUE | ISSUE/CASE | SCRIPT | FOLDER | [REV:]FILE[::TEST]]...")
+@test_options
 @tvm_option
 @click.option("--patch", "patches", multiple=True, metavar="SERIES", help="Add a patched column beside each.")
 @click.option("--repeat", type=click.IntRange(1, 10_000), default=1, metavar="N", help="Find flaky cases.")
@@ -35,6 +36,8 @@ def _shard(context: click.Context, param: click.Parameter, value: str | None) ->
 def run(
     settings: Settings,
     targets: tuple[str, ...],
+    keyword: str | None,
+    junit: Path | None,
     tvms: tuple[str, ...],
     patches: tuple[str, ...],
     repeat: int,
@@ -42,7 +45,7 @@ def run(
     expect: str | None,
     as_json: bool,
 ) -> int:
-    """Run repros on TVMs and write the matrix.
+    """Run repros or pytest tests on TVMs and write the matrix.
 
     With no target, runs the whole corpus. With no --tvm, uses the releases.
     """
@@ -50,12 +53,13 @@ def run(
     from tvm_repro.cli.output import show
     from tvm_repro.passes.matrix import staged_matrix
     from tvm_repro.reports.model import Shard
-    from tvm_repro.repros.corpus import find_cases
     from tvm_repro.runs.matrix import columns_for, exit_status
+    from tvm_repro.runs.selection import choose_cases
     from tvm_repro.runs.workbench import open_workbench
 
-    cases, specs = find_cases(targets), columns_for(tvms, patches)
+    specs = columns_for(tvms, patches)
     with open_workbench(settings, Display(), specs) as bench:
+        cases = choose_cases(bench, targets, specs, keyword, junit)
         report = staged_matrix(bench, cases, specs, repeat, Shard(*shard) if shard else None)
         show(report, settings, as_json)
     return exit_status(report, Verdict(expect) if expect else None, patched_only=bool(patches))
