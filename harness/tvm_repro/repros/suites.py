@@ -111,7 +111,8 @@ class Suite:
         """The other files that a test sees, and every module that it or they import."""
         standing = [posixpath.join(folder, name) for folder in _folders(path) for name in _IN_EACH_FOLDER]
         pending = [path, *filter(self.tree.has, (*_PYTEST_SETTINGS, *standing))]
-        seen, modules, size = set(pending), set(), 0
+        modules: set[str] = set()
+        seen, size = set(pending), 0
         for each in pending:
             size += len(self._file(each).data)
             if len(pending) > MOST_FILES or size > LARGEST_REPRO:

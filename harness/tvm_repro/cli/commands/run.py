@@ -53,10 +53,14 @@ def run(
     from tvm_repro.cli.output import show
     from tvm_repro.passes.matrix import staged_matrix
     from tvm_repro.reports.model import Shard
+    from tvm_repro.repros.corpus import find_cases
     from tvm_repro.runs.matrix import columns_for, exit_status
     from tvm_repro.runs.selection import choose_cases
     from tvm_repro.runs.workbench import open_workbench
 
+    # A mistyped name should not wait for a sandbox, whose first start may build an image.
+    if names := [target for target in targets if ":" not in target and not Path(target).exists()]:
+        find_cases(names)
     specs = columns_for(tvms, patches)
     with open_workbench(settings, Display(), specs) as bench:
         cases = choose_cases(bench, targets, specs, keyword, junit)
