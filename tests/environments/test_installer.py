@@ -1,12 +1,11 @@
 """The user's index settings: a private index on loopback, a proxy, and no network at all."""
 
-import io
 import os
-import zipfile
 
 import pytest
 
 from tests.servers import LOGIN, PASSWORD, dead_index, only_index, private_site, proxy_to
+from tests.standins.releases import write_wheel
 from tests.support import verdicts_of, write
 from tvm_repro.environments.index import uv_environment
 from tvm_repro.environments.installer import Installer
@@ -17,19 +16,10 @@ from tvm_repro.sandbox.host import host_platform
 WHEEL = "in_house-1.0-py3-none-any.whl"
 
 
-def wheel():
-    with zipfile.ZipFile(data := io.BytesIO(), "w") as archive:
-        archive.writestr("in_house.py", "")
-        info = "in_house-1.0.dist-info"
-        archive.writestr(f"{info}/METADATA", "Metadata-Version: 2.1\nName: in-house\nVersion: 1.0\n")
-        archive.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
-        archive.writestr(f"{info}/RECORD", "")
-    return data.getvalue()
-
-
 @pytest.fixture(scope="module")
 def index(tmp_path_factory):
-    pages = {"/simple/in-house/": f'<a href="/{WHEEL}">{WHEEL}</a>'.encode(), f"/{WHEEL}": wheel()}
+    wheel = write_wheel(tmp_path_factory.mktemp("wheel"), "in-house", "1.0", {"in_house.py": ""}).read_bytes()
+    pages = {"/simple/in-house/": f'<a href="/{WHEEL}">{WHEEL}</a>'.encode(), f"/{WHEEL}": wheel}
     with private_site(tmp_path_factory.mktemp("site"), pages, login=True) as site:
         yield site
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from packaging.specifiers import SpecifierSet
 
 from tvm_repro.data import table
-from tvm_repro.environments.installer import Installer
+from tvm_repro.environments.installer import Installer, UnsatisfiableError
 from tvm_repro.environments.layers import byte_compile
 from tvm_repro.errors import MachineError, ReproError
 from tvm_repro.progress import Progress
@@ -65,8 +65,11 @@ class Packages:
 
     def for_tvm(self, requirements: Iterable[str], case: Pins) -> Pins:
         """What a TVM needs beyond a case's packages, which stay the same for every TVM."""
-        present = set(map(name_of, case))
-        return tuple(pin for pin in self.pin(requirements, case) if name_of(pin) not in present)
+        present = {*map(name_of, case), *table("packages")["parts"]}
+        try:
+            return tuple(pin for pin in self.pin(requirements, case) if name_of(pin) not in present)
+        except UnsatisfiableError as error:
+            raise MachineError(f"this TVM's requirements cannot be met: {error}") from None
 
     def folder(self, pins: Pins) -> Path:
         label = " ".join(pins) or "no packages"

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from packaging.version import Version
 
@@ -18,19 +19,26 @@ from tvm_repro.sandbox.protocol import Sandbox
 from tvm_repro.store.cache import Cache
 from tvm_repro.store.keys import key_of
 
-_TVM, _FFI = "apache-tvm", "apache-tvm-ffi"
+if TYPE_CHECKING:
+    from packaging.requirements import Requirement
+
+_TVM = "apache-tvm"
 _LIST_SECONDS = 6 * 3600
-_FIRST_WHEEL = "0.25.0rc0"
 
 
 @dataclass(frozen=True)
 class _Wheel:
-    ffi: str
+    """What an installed release says of itself."""
+
+    parts: tuple[str, ...]
+    """The name and version of each wheel in it."""
     commit: str | None
     requirements: tuple[str, ...]
 
 
 class Wheels:
+    """Lists TVM's releases, installs them, and patches copies of them."""
+
     def __init__(self, cache: Cache, sandbox: Sandbox, installer: Installer, progress: Progress) -> None:
         self._cache, self._sandbox, self._installer, self._progress = cache, sandbox, installer, progress
         self._platform = key_of(installer.platform.version, installer.platform.wheels)
@@ -58,7 +66,7 @@ class Wheels:
     def resolve(self, spec: Spec) -> Recipe:
         version = _version(spec)
         wheel = self._describe(version)
-        key = key_of(self._platform, version, wheel.ffi)
+        key = key_of(self._platform, version, wheel.parts)
         plain = Recipe(Spec(version, spec.base), key, "wheel", wheel.commit, wheel.requirements)
         if not spec.series:
             return plain
@@ -89,27 +97,33 @@ class Wheels:
         def make(folder: Path) -> None:
             with self._progress.step(f"Installing TVM {version}"):
                 try:
-                    self._installer.install([f"{_TVM}=={version}"], folder / "python")
-                except UnsatisfiableError:
+                    self._install(version, folder)
+                except UnsatisfiableError as error:
+                    # A usage error would end the whole command, and this one is the release's own fault.
+                    if version in self.versions() or (folder / "python/tvm").exists():
+                        raise MachineError(f"TVM {version} cannot be installed: {error}") from None
                     raise UsageError(
                         f"there is no wheel of TVM {version}. Releases: {', '.join(self.versions())}. "
                         f"To build an older one, use git:v{version}."
                     ) from None
-                # A wheel allows any newer tvm-ffi, but works only with the one that it was built against.
-                lowest = ("--no-deps", "--resolution", "lowest")
-                self._installer.install(
-                    self._installer.resolve(_needs(folder, True), *lowest), folder / "python"
-                )
                 byte_compile(self._sandbox, folder)
 
         return self._cache.entry("wheels", key_of(self._platform, version), f"TVM {version}", make)
 
+    def _install(self, version: str, folder: Path) -> None:
+        installer, target = self._installer, folder / "python"
+        installer.install([f"{_TVM}=={version}"], target)
+        for part in table("packages")["parts"]:
+            if bounds := [str(need) for need in _required(folder) if need.name == part]:
+                installer.install(installer.resolve(bounds, "--no-deps", "--resolution", "lowest"), target)
+
     def _list(self) -> list[str]:
         """uv cannot list versions, so ask it for the newest until none is left."""
         found: list[str] = []
+        first = table("build")["first-wheel"]
         with self._progress.step("Listing TVM's releases"):
             while True:
-                wanted = ",".join([f"{_TVM}>={_FIRST_WHEEL}", *(f"!={version}" for version in found)])
+                wanted = ",".join([f"{_TVM}>={first}", *(f"!={version}" for version in found)])
                 try:
                     (pin,) = self._installer.resolve([wanted], "--no-deps", "--prerelease", "allow")
                 except UnsatisfiableError:
@@ -127,25 +141,39 @@ def _version(spec: Spec) -> str:
     return spec.base.version
 
 
-def _needs(folder: Path, ffi: bool) -> list[str]:
-    """The installed wheel's requirement of tvm-ffi, or those others that not every environment meets."""
-    from importlib.metadata import Distribution
+def _required(folder: Path) -> list["Requirement"]:
+    """What the wheels in a folder require, with the extras that they ask of each other."""
+    from importlib.metadata import distributions
 
-    from packaging.requirements import Requirement
+    from packaging.requirements import InvalidRequirement, Requirement
     from packaging.utils import canonicalize_name
 
-    (info,) = folder.glob("python/apache_tvm-*.dist-info")
-    required = (Requirement(line) for line in Distribution.at(info).requires or () if "extra ==" not in line)
-    return [
-        str(requirement)
-        for requirement in required
-        if (name := canonicalize_name(requirement.name)) not in table("packages")["always"]
-        and (name == _FFI) == ffi
-    ]
+    installed = {canonicalize_name(each.name): each for each in distributions(path=[str(folder / "python")])}
+    found: list[Requirement] = []
+    for name in filter(installed.__contains__, [_TVM, *table("packages")["parts"]]):
+        extras = {extra for need in found if need.name == name for extra in need.extras}
+        for line in installed[name].requires or ():
+            try:
+                need = Requirement(line)
+            except InvalidRequirement:
+                raise MachineError(f"the wheel of {name} has a malformed requirement: {line!r}") from None
+            need.name = canonicalize_name(need.name)
+            if need.marker and "extra" in str(need.marker):
+                if not any(need.marker.evaluate({"extra": extra}) for extra in extras):
+                    continue
+                need.marker = None
+            found.append(need)
+    return found
 
 
 def _read(folder: Path) -> _Wheel:
-    (ffi,) = folder.glob("python/apache_tvm_ffi-*.dist-info")
+    rows = table("packages")
+    parts = sorted(info.stem for info in folder.glob("python/*.dist-info"))
+    others = (
+        str(need)
+        for need in _required(folder)
+        if need.name not in rows["parts"] and need.name not in rows["always"]
+    )
     stamp = folder / "python/tvm/_version.py"
     commit = re.search(r"['\"]g([0-9a-f]{7,40})['\"]", stamp.read_text("utf-8")) if stamp.exists() else None
-    return _Wheel(ffi.stem.partition("-")[2], commit[1] if commit else None, tuple(_needs(folder, False)))
+    return _Wheel(tuple(parts), commit[1] if commit else None, tuple(dict.fromkeys(others)))
