@@ -65,7 +65,7 @@ def test_a_bad_file_is_refused_with_the_cause(github, tmp_path, data, words):
 def test_what_one_release_printed_is_the_expected_failure_on_another(judge, script):
     output = judge(script).observations[0].output
     (draft,) = extract("", f"```\n{script}\n```\n```\n{output}\n```", "a test").drafts
-    assert draft.expected and judge(draft.text, "0.25.0.post1").verdict == "bug"
+    assert draft.metadata.expected and judge(draft.text, "0.25.0.post1").verdict == "bug"
     assert judge(draft.text.replace("[1, 2, 3]", "[3, 4]")).verdict == "pass"
 
 

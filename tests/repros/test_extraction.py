@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from tvm_repro.errors import UsageError
 from tvm_repro.repros.case import File, make_case
 from tvm_repro.repros.extraction.drafts import extract
-from tvm_repro.repros.metadata import Expected
+from tvm_repro.repros.metadata import Expected, Prints
 
 SCRIPT = """\
 import tvm
@@ -62,6 +62,8 @@ LAYOUTS = {
     "closed on its last line": f"```\n{SCRIPT}```\n{fenced(TRACE)}",
     "one block": fenced(f"{SCRIPT}\n\n{TRACE}"),
     "shell": fenced(f"cat > bug.py <<'EOF'\n{SCRIPT}\nEOF\npython bug.py", "bash") + fenced(TRACE),
+    "in single ticks": f"`{SCRIPT}`\n\n``{TRACE}``",
+    "python -c": fenced(f'$ python3 -X dev -c "\n{SCRIPT}\n"\n{TRACE}', "console"),
     "with asides": USUAL
     + f"\n### Environment\n{fenced('import tvm; print(tvm.__version__)')}"
     + f"### Root cause\n{fenced('size = shrink(1) - 1', 'python')}{fenced('+ raise KeyError: 1', 'diff')}",
@@ -71,7 +73,7 @@ LAYOUTS = {
 @pytest.mark.parametrize("body", LAYOUTS.values(), ids=LAYOUTS)
 def test_the_script_and_its_failure_are_found_in_any_layout(body):
     (draft,) = drafts(body)
-    assert (code(draft), draft.expected, draft.notes) == (SCRIPT, (NEGATIVE,), ())
+    assert (code(draft), draft.metadata.expected, draft.notes) == (SCRIPT, (NEGATIVE,), ())
     assert case(draft).metadata.expected == (NEGATIVE,) and not case(draft).trusted
 
 
@@ -127,14 +129,14 @@ def test_the_script_and_its_failure_are_found_in_any_layout(body):
     ],
 )
 def test_the_expected_failure_is_the_part_that_stays_the_same(output, expected):
-    assert drafts(fenced(SCRIPT), fenced(output))[0].expected == (expected,)
+    assert drafts(fenced(SCRIPT), fenced(output))[0].metadata.expected == (expected,)
 
 
 def test_a_failure_may_be_quoted_in_prose_or_the_title_but_not_as_the_wanted_behaviour():
     line = TRACE.splitlines()[-1]
-    assert drafts(fenced(SCRIPT), f"It ends in `{line}` for me.")[0].expected == (NEGATIVE,)
-    assert drafts(fenced(SCRIPT), title=f"[Bug] {line}")[0].expected == (NEGATIVE,)
-    assert drafts(fenced(SCRIPT), "### Expected behavior", fenced(line))[0].expected == ()
+    assert drafts(fenced(SCRIPT), f"It ends in `{line}` for me.")[0].metadata.expected == (NEGATIVE,)
+    assert drafts(fenced(SCRIPT), title=f"[Bug] {line}")[0].metadata.expected == (NEGATIVE,)
+    assert drafts(fenced(SCRIPT), "### Expected behavior", fenced(line))[0].metadata.expected == ()
 
 
 def test_each_of_several_bugs_gets_its_own_case_and_failure():
@@ -143,8 +145,11 @@ def test_each_of_several_bugs_gets_its_own_case_and_failure():
         "Traceback (most recent call last):\n    tvm.te.var(None)\nTypeError: a variable needs a name as text"
     )
     first, second = drafts(fenced(trace), fenced(TRACE), fenced(SCRIPT), fenced(other))
-    assert (first.name, code(first), first.expected) == ("case_1", SCRIPT, (NEGATIVE,))
-    assert (code(second), second.expected) == (other, (Expected(message="a variable needs a name as text"),))
+    assert (first.name, code(first), first.metadata.expected) == ("case_1", SCRIPT, (NEGATIVE,))
+    assert (code(second), second.metadata.expected) == (
+        other,
+        (Expected(message="a variable needs a name as text"),),
+    )
 
 
 def test_blocks_that_build_on_another_are_joined_to_it():
@@ -159,9 +164,137 @@ def test_missing_imports_and_a_call_of_the_test_are_added_and_noted():
     assert code(draft).endswith("\ntest_pad()") and "never calls" in " ".join(draft.notes)
 
 
+@pytest.mark.parametrize(
+    ("body", "script"),
+    [
+        (fenced("n = tir.Var('n', 'int32')"), "from tvm import tir\n\nn = tir.Var('n', 'int32')"),
+        (fenced("tvm.testing.f(1)"), "import tvm\nimport tvm.testing\n\ntvm.testing.f(1)"),
+        (
+            "Take n = 4 for a start.\nn = te.var(\n'n')\nte.var(n) is next, and then:\n"
+            "for i in n:\n    te.var(i)\nIt gives this:\narray([1])",
+            "from tvm import te\n\nn = te.var(\n'n')\nfor i in n:\n    te.var(i)",
+        ),
+        ("I ran `python -c 'import tvm; tvm.cpu(\"a\")'` twice.", 'import tvm; tvm.cpu("a")'),
+        (fenced('python -c "import tvm; tvm.cpu(\\"a\\")"', "sh"), 'import tvm; tvm.cpu("a")'),
+        (fenced("$ python\nPython 3.12.1\n>>> import tvm\n>>> tvm.cpu()"), "import tvm\ntvm.cpu()"),
+        (
+            ">>> import tvm\n>>> for i in (1,):\n...     tvm.cpu(i)",
+            "import tvm\nfor i in (1,):\n    tvm.cpu(i)",
+        ),
+        (
+            fenced("In [1]: import tvm\n\nIn [2]: if tvm:\n   ...:     tvm.cpu()\n"),
+            "import tvm\nif tvm:\n    tvm.cpu()",
+        ),
+        ("```import tvm; tvm.cpu()```", "import tvm; tvm.cpu()"),
+        (fenced("from tvm import topi"), "from tvm import topi"),
+        (
+            fenced("@T.prim_func\ndef f():\n    pass"),
+            "from tvm.script import tirx as T\n\n@T.prim_func\ndef f():\n    pass",
+        ),
+    ],
+    ids=[
+        *("fragment", "lazy module", "among prose", "inline -c", "escaped -c", "banner", "bare session"),
+        *("ipython", "one line", "lone import", "tvmscript"),
+    ],
+)
+def test_code_in_any_form_becomes_a_whole_script(body, script):
+    (draft,) = drafts(body, fenced(TRACE))
+    assert (code(draft), draft.metadata.expected) == (script, (NEGATIVE,))
+
+
+def test_tests_with_parameters_are_left_to_pytest():
+    (draft,) = drafts(fenced("@pytest.mark.parametrize('n', [1])\ndef test_it(n):\n    tvm.cpu(n)"))
+    assert code(draft).endswith("pytest.main([__file__]))")
+
+
+@pytest.mark.parametrize(
+    ("words", "expected"),
+    [
+        ("It hangs, with one core busy.", Expected(hang=True)),
+        ("The last call never returns.", Expected(hang=True)),
+        ("No error is raised, but the build does not finish in an hour.", Expected(hang=True)),
+        (
+            "After the module is built, which takes a while, the process dies of a segfault.",
+            Expected(signal="SIGSEGV"),
+        ),
+        ("It does not hang, and there is no segfault.", None),
+        ("It never returns NaN. Nothing changes.", None),
+        ("Such an index could cause a segmentation fault.", None),
+        ("### Expected behavior\nIt hangs until a key is pressed.", None),
+    ],
+)
+def test_a_hang_or_a_crash_may_be_told_in_words(words, expected):
+    assert drafts(fenced(SCRIPT), words)[0].metadata.fails_with == (expected or ())
+
+
+PRINTING = fenced(f"{SCRIPT}\nprint('size:', shrink(3))")
+
+
+@pytest.mark.parametrize(
+    ("body", "prints"),
+    [
+        (PRINTING + fenced("$ python bug.py\nsize: 3"), Prints("size: 3")),
+        (
+            f"### Actual behavior\nI see\nsize: 3\n### Expected behavior\n{fenced('size: 2')}"
+            f"### Steps\n{PRINTING}",
+            Prints("size: 3", "size: 2"),
+        ),
+        (
+            f"{PRINTING}I expected:\n{fenced('size: 2')}and got:\n{fenced('size: 3')}",
+            Prints("size: 3", "size: 2"),
+        ),
+        (f"{PRINTING}### Environment\n{fenced('numpy 2.1')}", None),
+        (fenced(">>> import tvm\n>>> tvm.cpu(2)\ncpu:3"), Prints("cpu:3")),
+    ],
+)
+def test_the_output_of_a_script_that_only_prints_is_kept_as_actual_and_expected(body, prints):
+    (draft,) = drafts(body)
+    assert case(draft).metadata.prints == prints and "print(" in code(draft)
+
+
+def test_an_imported_model_is_compared_with_its_runtime_unless_the_report_shows_an_error():
+    script = fenced("from_onnx(helper.make_model(1))")
+    quiet, failing = case(drafts(script)[0]), case(drafts(script, fenced(TRACE))[0])
+    assert quiet.metadata.compare and "onnxruntime" in quiet.requirements and not failing.metadata.compare
+
+
+@pytest.mark.parametrize(
+    ("words", "version"),
+    [
+        ("TVM: 0.20.dev0 (6e8c367)", "6e8c367"),
+        ("tvm v0.14.dev0-595-gfa0d35b", "fa0d35b"),
+        ("TVM version: (release v0.21.0)", "v0.21.0"),
+        ("On 0.15 this fails.", "0.15"),
+        (fenced("tvm: 0.25\ntvm: 72057594037927936"), None),
+    ],
+)
+def test_the_reported_version_is_the_most_exact_that_is_named(words, version):
+    assert drafts(fenced(SCRIPT), words)[0].metadata.reported == version
+
+
+TESTS = "tests/python/te/test_shapes.py"
+
+
+@pytest.mark.parametrize(
+    ("text", "tests"),
+    [
+        (f"python -m pytest {TESTS}::TestRank::test_zero -v", ["::TestRank::test_zero"]),
+        (f"pytest {TESTS} -k test_zero", ["::test_zero"]),
+        (
+            f"pytest {TESTS}\n{TESTS}::test_a PASSED\nFAILED {TESTS}::test_b[a-1] - KeyError",
+            ["::test_b[a-1]"],
+        ),
+        (f'python {TESTS}\n  File "/tvm/{TESTS}", line 9, in test_zero', ["::test_zero"]),
+        (f"pytest ./{TESTS}", [""]),
+    ],
+)
+def test_a_named_test_of_tvm_becomes_a_case_that_stands_for_it(text, tests):
+    assert [case(each).metadata.test for each in drafts(fenced(text))] == [f"main:{TESTS}{t}" for t in tests]
+
+
 def test_a_session_of_the_interpreter_becomes_a_script():
     (draft,) = drafts(fenced(f">>> import tvm\n>>> tvm.te.placeholder((-1,))\n{TRACE}"))
-    assert (code(draft), draft.expected) == ("import tvm\ntvm.te.placeholder((-1,))", (NEGATIVE,))
+    assert (code(draft), draft.metadata.expected) == ("import tvm\ntvm.te.placeholder((-1,))", (NEGATIVE,))
 
 
 @pytest.mark.parametrize(
@@ -177,13 +310,13 @@ def test_a_session_of_the_interpreter_becomes_a_script():
 )
 def test_printed_text_is_the_failure_only_if_the_script_decides_to_print_it(ending, output, expected):
     (draft,) = drafts(fenced(f"{SCRIPT}\n{ending}"), fenced(output))
-    assert draft.expected == ((Expected(output=expected),) if expected else ())
-    assert expected or "checks nothing" in draft.notes[-1]
+    assert draft.metadata.expected == ((Expected(output=expected),) if expected else ())
+    assert draft.metadata.prints == (None if expected else Prints(actual=output))
 
 
-def test_a_crash_in_a_child_process_is_not_expected_of_its_parent():
+def test_a_crash_is_expected_of_a_script_that_starts_a_process_too():
     (draft,) = drafts(fenced(f"import subprocess\n{SCRIPT}"), fenced("Segmentation fault"))
-    assert not draft.expected and "checks nothing" in draft.notes[-1]
+    assert draft.metadata.expected == (Expected(signal="SIGSEGV"),)
 
 
 ATTACHMENT = "[model.zip](https://github.com/user-attachments/files/12/model.zip)"
@@ -192,8 +325,8 @@ ATTACHMENT = "[model.zip](https://github.com/user-attachments/files/12/model.zip
 @pytest.mark.parametrize(
     ("line", "words"),
     [
-        ("tvm.compile(1, target='cuda -arch=sm_80')", "targets a GPU (cuda)"),
-        ("tvm.rocm(0)", "targets a GPU (rocm)"),
+        ("tvm.compile(1, target='cuda -arch=sm_80')", "in the device's place it gets llvm"),
+        ("tvm.rocm(0)", "names a GPU"),
         (
             "open('net.onnx')",
             "needs net.onnx beside it; get that from the attachment https://github.com/user-",
@@ -201,6 +334,10 @@ ATTACHMENT = "[model.zip](https://github.com/user-attachments/files/12/model.zip
         ("import odd_package", "imports odd_package, which is installed only if"),
         ("shrink(size_from_nowhere)", "uses size_from_nowhere"),
         ("path = 'net.onnx'\ntvm.save(1, path)\nopen(path)", None),
+        ("note = folder() / 'a.json'\nnote.write_text('')\ndef folder(): pass", None),
+        ("with open('a.bin', 'wb') as file:\n    file.write(b'')\nopen('a.bin')", None),
+        ("open(f'{shrink(1)}_model.onnx', 'w')", None),
+        ("import onnx\nmodel = onnx.load('in.onnx')\nonnx.save(model, 'out.onnx')", "needs in.onnx beside"),
     ],
 )
 def test_what_a_script_lacks_is_named(line, words):
@@ -214,10 +351,13 @@ def test_what_a_script_lacks_is_named(line, words):
         ("\n".join(line.lstrip() for line in USUAL.splitlines()), "lost its indentation at line 4"),
         (fenced(f"{SCRIPT}\nnow the check follows\nassert shrink(2)"), "syntax error at line 7"),
         (fenced(TRACE) + ATTACHMENT, "may be in the attachment"),
+        (fenced("import tvm") + fenced("build(model)") + fenced(TRACE), "no code block"),
+        (fenced("relax.build(module)"), "never defines module"),
+        (f"See {TESTS} for a start.", "Ask for a script, or for the model"),
         ("", "no code block with a Python script"),
         (fenced("x") * 201, "too long"),
     ],
-    ids=["mail", "half a script", "attached", "empty", "long"],
+    ids=["mail", "half a script", "attached", "only its import", "fragment", "a mention", "empty", "long"],
 )
 def test_a_report_without_a_usable_script_is_refused_with_the_cause(body, words):
     with pytest.raises(UsageError, match=words):
@@ -252,6 +392,12 @@ LINES = [
     "return",
     "\x0c",
     ">>> ",
+    "In [1]: tvm.cpu()",
+    "python -c 'import tvm; print(1)'",
+    'python -c "',
+    "`",
+    "print(tvm)",
+    f"pytest {TESTS}",
 ]
 
 

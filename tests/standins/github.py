@@ -1,4 +1,4 @@
-"""A GitHub on loopback that follows the documented REST API for issues and their comments."""
+"""A GitHub on loopback that follows the documented REST API for issues, their comments and uploads."""
 
 import json
 import re
@@ -6,7 +6,7 @@ import threading
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import parse_qsl, urlsplit
+from urllib.parse import parse_qsl, quote, urlsplit
 
 TOKEN = "token-of-the-test-user"
 ACTIONS_TOKEN = "token-of-a-workflow"
@@ -34,6 +34,10 @@ class Issue:
     locked: bool = False
     deleted: bool = False
     comments: list = field(default_factory=list)
+    labels: tuple = ()
+    updated: str = "2026-01-01T00:00:00Z"
+    closed: bool = False
+    is_pull: bool = False
 
 
 class GitHub:
@@ -43,6 +47,7 @@ class GitHub:
         self.web = f"http://127.0.0.1:{port}"
         self.env = {"GITHUB_API_URL": f"{self.web}/api/v3", "GITHUB_TOKEN": TOKEN}
         self.issues, self.faults, self.requests = {}, [], []
+        self.uploads = {}
 
     @property
     def writes(self):
@@ -51,6 +56,12 @@ class GitHub:
     def open(self, number, body="", title="A report", **state):
         self.issues[number] = Issue(title, body, **state)
         return self.issues[number]
+
+    def upload(self, name, data):
+        """The link to a file. As on GitHub, it redirects to where the file is stored."""
+        path = f"/user-attachments/files/{len(self.uploads) + 1}/{quote(name)}"
+        self.uploads[path] = data
+        return self.web + path
 
     def comment(self, number, login, body):
         identity = 1 + sum(len(issue.comments) for issue in self.issues.values())
@@ -70,6 +81,12 @@ class GitHub:
 
     def _route(self, verb, url, token, sent):
         path = urlsplit(url).path
+        if path.removeprefix("/stored") in self.uploads:
+            if token:
+                return 400, {"message": "The file store takes no token"}, {}
+            if path in self.uploads:
+                return 302, {}, {"Location": f"{self.web}/stored{path}"}
+            return 200, self.uploads[path.removeprefix("/stored")], {}
         if (token and token not in LOGINS) or (not token and (verb != "GET" or path == "/api/v3/user")):
             return 401, {"message": "Bad credentials"}, {}
         if path == "/api/v3/user":
@@ -83,6 +100,8 @@ class GitHub:
                 if comment["id"] == int(found[1]):
                     comment.update(sent)
                     return 200, comment, {}
+        if path == "/api/v3/repos/apache/tvm/issues":
+            return self._page(url, self._listed(dict(parse_qsl(urlsplit(url).query))))
         found = re.fullmatch(r"/api/v3/repos/apache/tvm/issues/(\d+)(/comments)?", path)
         if not found or not (issue := self.issues.get(number := int(found[1]))):
             return _NOT_FOUND
@@ -95,6 +114,16 @@ class GitHub:
         if issue.locked:
             return 403, {"message": "Unable to create comment because issue is locked."}, {}
         return 201, self.comment(number, LOGINS[token], sent["body"]), {}
+
+    def _listed(self, query):
+        labels = set(filter(None, query.get("labels", "").split(",")))
+        return [
+            {"number": number, "title": issue.title, "body": issue.body}
+            | ({"pull_request": {}} if issue.is_pull else {})
+            for number, issue in sorted(self.issues.items(), reverse=query.get("direction") != "asc")
+            if labels <= set(issue.labels) and issue.updated >= query.get("since", "")
+            if query.get("state", "open") in ("all", "closed" if issue.closed else "open")
+        ]
 
     def _page(self, url, items):
         query = dict(parse_qsl(urlsplit(url).query))
@@ -110,7 +139,8 @@ class _Handler(BaseHTTPRequestHandler):
         status, data, headers = self.server.github.answer(self.command, self.path, token, sent)
         if not status:
             return  # The connection drops.
-        body = b"<html>Bad gateway</html>" if status == 502 else json.dumps(data).encode()
+        data = b"<html>Bad gateway</html>" if status == 502 else data
+        body = data if isinstance(data, bytes) else json.dumps(data).encode()
         self.send_response(status)
         for name, value in {"Content-Length": len(body), **headers}.items():
             self.send_header(name, str(value))

@@ -28,16 +28,18 @@ author_option = click.option(
 def import_issue(settings: Settings, source: str, to: Path | None, github: str | None) -> None:
     """Make a repro from a GitHub issue. Runs nothing."""
     from tvm_repro.cli.display import Display
+    from tvm_repro.github.attachments import download
     from tvm_repro.github.issues import read_issue
     from tvm_repro.github.server import server_from
     from tvm_repro.reports.text import printable
-    from tvm_repro.repros.extraction import drafts
+    from tvm_repro.repros.extraction import drafts, folder
 
-    issue = read_issue(source, server_from(os.environ, github), Display())
-    extraction = drafts.extract(issue.title, issue.body, issue.origin)
-    folder = to or Path("repros", issue.name)
-    drafts.write(extraction.drafts, folder)
-    click.echo(printable(drafts.describe(extraction, folder)))
+    server = server_from(os.environ, github)
+    issue = read_issue(source, server, Display())
+    extraction = drafts.extract(issue.title, issue.body, issue.origin, lambda url: download(url, server))
+    to = to or Path("repros", issue.name)
+    folder.write(extraction, to)
+    click.echo(printable(folder.describe(extraction, to)))
 
 
 @click.command()

@@ -13,10 +13,15 @@ from tvm_repro.data import table
 _OPENING = re.compile(r"(?P<quote>> ?)?\s*(?:[-*] |\d+\. )?(?P<fence>`{3,}|~{3,})(?P<info>[^`]*)")
 _HEADING = re.compile(r"#{2,6} +(.+)|\*\*([^*]+)\*\*:?")
 _PRE = re.compile(r"^ *(?:<pre>(?:<code>)?|(?:</code>)?</pre>) *$", re.MULTILINE)
+# Inline code that fills its lines, which reporters use as a block.
+_LONG_SPAN = re.compile(r"^(``?)([^`\n]+(?:\n[^`\n]*){1,300}?)\1 *$", re.MULTILINE)
+_ONE_LINE_FENCE = re.compile(r"^ *```([^`\n]+)``` *$", re.MULTILINE)
 
 
 @dataclass(frozen=True)
 class Block:
+    """A code block, or the prose between two."""
+
     text: str
     heading: str = ""
     """The last one before it, in lower case."""
@@ -27,11 +32,27 @@ class Block:
     def fenced(self) -> bool:
         return self.language is not None
 
+    @property
+    def is_aside(self) -> bool:
+        """Whether its heading says that it explains the bug, and does not show it."""
+        return bool(re.search(table("issues")["asides"], self.heading))
+
 
 def split(text: str) -> list[Block]:
     text = re.sub(r"\r\n?", "\n", text).replace("\N{NO-BREAK SPACE}", " ")
     text = re.sub(r"\x1b\[[\d;]*m", "", text)  # A terminal's colours.
-    return [block for block in _blocks(_PRE.sub("```", text).split("\n")) if block.text.strip()]
+    text = _ONE_LINE_FENCE.sub("```\n\\1\n```", _PRE.sub("```", text))
+    blocks = (part for block in _blocks(text.split("\n")) for part in _with_spans(block))
+    return [block for block in blocks if block.text.strip()]
+
+
+def _with_spans(block: Block) -> Iterator[Block]:
+    start = 0
+    for span in () if block.fenced else _LONG_SPAN.finditer(block.text):
+        yield Block(block.text[start : span.start()].strip("\n"), block.heading)
+        yield Block(span[2].strip("\n"), block.heading, "")
+        start = span.end()
+    yield Block(block.text[start:].strip("\n"), block.heading, block.language)
 
 
 def _blocks(lines: list[str]) -> Iterator[Block]:

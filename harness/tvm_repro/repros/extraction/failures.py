@@ -26,6 +26,10 @@ _VARYING = re.compile(
 )
 _ALARM = re.compile(r"\b(bug|mismatch|wrong|incorrect|differ|diverge|reproduced|fail)", re.IGNORECASE)
 _DENIAL = re.compile(r"\b(no|not|without|skip\w*|fixed)\b", re.IGNORECASE)
+_NOT_SO = re.compile(
+    r"\b(no|not|never|without|instead of|rather than|used to|should|would|could|may|might|avoids?)\b|n't\b",
+    re.IGNORECASE,
+)
 _DISTINCTIVE = 20
 _SENTENCE = 12
 """A failed check's sentence of this length beats its condition, which TVM rewrites more often."""
@@ -33,6 +37,8 @@ _SENTENCE = 12
 
 @dataclass(frozen=True)
 class Failure:
+    """A failure that a report shows, and in which block."""
+
     position: int
     expected: Expected
     quoted: frozenset[str] = frozenset()
@@ -49,6 +55,19 @@ def shown(blocks: Sequence[tuple[int, Block]], title: str) -> list[Failure]:
         if found := [failure for position, text in texts for failure in _failures(position, text)]:
             return found
     return []
+
+
+def told(blocks: Sequence[Block], title: str) -> Expected | None:
+    """A crash or a hang that the title or the prose tells of in words."""
+    prose = (block.text for block in blocks if not block.fenced and not block.is_aside)
+    rows = [(pattern, Expected(signal=name)) for name, pattern in table("issues")["signals"].items()]
+    rows.append((table("issues")["hang"], Expected(hang=True)))
+    for clause in re.split(r"[.,;!?](?:\s|$)|\n|\bbut\b", "\n".join([title, *prose])):
+        for pattern, expected in rows:
+            found = re.search(pattern, clause[:_LONGEST_LINE], re.IGNORECASE)
+            if found and not _NOT_SO.search(clause[: found.start()]):
+                return expected
+    return None
 
 
 def printed(script: Script, output: str) -> Expected | None:
@@ -73,7 +92,7 @@ def printed(script: Script, output: str) -> Expected | None:
 def _quotations(text: str) -> Iterator[str]:
     for line in text.split("\n"):
         line = line.strip()[:_LONGEST_LINE]
-        if _RAISED.match(line) or _HEADLINE.match(line) or (len(line) < 60 and _signal(line)):
+        if _RAISED.match(line) or _HEADLINE.match(line):
             yield line
         else:
             yield from (span for span in re.findall("`+([^`]+)`", line) if ": " in span or _signal(span))
@@ -137,7 +156,7 @@ def _expected(
         # numpy, and older TVMs, start the message on a later line.
         message = next((line for line in after if _HEADLINE.match(line)), "")
     message = message or ""
-    operator = _OPERATOR.search(" ".join([message, *after[: message.endswith(":")]]))
+    operator = _OPERATOR.search(" ".join([message, *after[:1]]) if message.endswith(":") else message)
     if check := _CHECK.search(message):
         message = max(check[2], check[1], key=lambda part: min(len(_stable(part)), _SENTENCE))
     piece = _stable(re.sub(r"^.*?(Not equal to tolerance).*", r"\1", message.strip()))

@@ -3,7 +3,7 @@
 import ast
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from tvm_repro.data import table
 from tvm_repro.repros.extraction.blocks import Block
@@ -14,10 +14,14 @@ _METADATA = re.compile(r"^# /// script\s*?\n(?:(?!# ///\s*?$)#.*\n)*(?:# ///\s*?
 
 @dataclass(frozen=True)
 class Script:
+    """Snippets joined, with what they left out."""
+
     parts: tuple[Snippet, ...]
     source: str
     notes: tuple[str, ...]
     """How it differs from the report's text."""
+    undefined: tuple[str, ...]
+    """Names that it uses, and that nothing defines."""
 
     @property
     def position(self) -> int:
@@ -29,15 +33,35 @@ class Script:
     def imports(self, *modules: str) -> bool:
         return any(part.modules.intersection(modules) for part in self.parts)
 
+    def moved(self, position: int, note: str) -> "Script":
+        """As if it stood at another place of the report."""
+        parts = tuple(replace(part, position=position) for part in self.parts)
+        return replace(self, parts=parts, notes=(note, *self.notes))
+
 
 def assemble(snippets: Sequence[Snippet], blocks: Sequence[Block]) -> list[Script]:
-    asides = {
-        each for each in snippets if re.search(table("issues")["asides"], blocks[each.position].heading)
-    }
-    main = [each for each in snippets if each not in asides]
+    main = [each for each in snippets if not blocks[each.position].is_aside]
     # A snippet under "Environment" or "Workaround" counts only when it is whole and there is no other.
-    whole = [each for each in snippets if "tvm" in each.modules and not each.needs]
+    whole = [
+        each for each in snippets if "tvm" in each.modules and not each.needs and not _shows_version(each)
+    ]
     return _scripts(main, guess=False) or _scripts(main, guess=True) or _scripts(whole, guess=False)
+
+
+def lone_import(snippets: Sequence[Snippet]) -> list[Script]:
+    """The script of a report that only imports TVM. Beside other code, it would be half of a script."""
+    imports = [each for each in snippets if each.only_imports and "tvm" in each.modules]
+    if not imports or any(each.acts and each.needs for each in snippets):
+        return []
+    return [_script(imports[:1], set())]
+
+
+def unknown_names(snippets: Sequence[Snippet]) -> list[str]:
+    """What keeps the fragments that use TVM from being a script."""
+    usual = table("issues")["imports"]
+    defined = {name for each in snippets for name in each.defines}
+    ours = (each for each in snippets if any("tvm" in usual.get(name, "") for name in each.needs))
+    return sorted({name for each in ours for name in each.needs} - defined - usual.keys())
 
 
 def _scripts(snippets: Sequence[Snippet], guess: bool) -> list[Script]:
@@ -49,7 +73,8 @@ def _scripts(snippets: Sequence[Snippet], guess: bool) -> list[Script]:
         own = "tvm" in last.modules
         imported = any("tvm" in part.modules for part in parts)
         implied = guess and any("tvm" in usual.get(name, "") for name in missing)
-        runs = last.acts or _uncalled(last) or (own and any(map(_is_decorated, last.tree.body)))
+        decorates = any(map(_is_decorated, last.tree.body)) and (own or implied)
+        runs = last.acts or _uncalled(last) or decorates
         if runs and (own or ((imported or implied) and missing <= usual.keys())):
             groups.append((parts, missing))
     used = {part for parts, _ in groups for part in parts[:-1]}
@@ -70,34 +95,58 @@ def _gathered(last: Snippet, earlier: Sequence[Snippet]) -> tuple[list[Snippet],
 
 
 def _script(parts: list[Snippet], missing: set[str]) -> Script:
-    usual = table("issues")["imports"]
-    added = [usual[name] for name in sorted(missing & usual.keys())]
-    calls = [f"{name}()" for name in _uncalled(parts[-1])]
+    added, calls = _imports_for(parts, missing), _uncalled(parts[-1])
     pieces = ["\n".join(added), *(part.source for part in parts), "\n".join(calls)]
     source, removed = _METADATA.subn("", "\n\n".join(filter(None, pieces)) + "\n")
-    undefined = sorted(missing - usual.keys())
-    notes = (
-        len(parts) > 1 and f"it was joined from {len(parts)} code blocks",
-        added and f"added the missing `{'; '.join(added)}`",
-        calls and f"added `{'; '.join(calls)}`, which the report defines and never calls",
-        removed and "its own metadata was removed, since a stranger wrote it",
-        undefined and f"it uses {', '.join(undefined[:10])}, which the report never defines",
-    )
-    return Script(tuple(parts), source, tuple(note for note in notes if isinstance(note, str)))
+    notes = []
+    if len(parts) > 1:
+        notes.append(f"it was joined from {len(parts)} code blocks")
+    if added:
+        notes.append(f"added the missing `{'; '.join(added)}`")
+    if calls:
+        notes.append(f"added `{'; '.join(calls)}`, to run what the report defines and never calls")
+    if removed:
+        notes.append("its own metadata was removed, since a stranger wrote it")
+    undefined = sorted(missing - table("issues")["imports"].keys())
+    return Script(tuple(parts), source, tuple(notes), tuple(undefined))
+
+
+def _imports_for(parts: Sequence[Snippet], missing: set[str]) -> list[str]:
+    facts, text = table("issues"), "\n".join(part.source for part in parts)
+    added = [facts["imports"][name] for name in sorted(missing & facts["imports"].keys())]
+    # Only for a fragment: a whole script that fails for want of one of these may be the very report.
+    if not any("tvm" in part.modules for part in parts):
+        lazy = facts["lazy"]["modules"]
+        added += [f"import {name}" for name in lazy if _reaches(text, name)]
+    return added
+
+
+def _reaches(text: str, module: str) -> bool:
+    """Whether code reaches into a module of TVM, from `tvm` or from `relax`."""
+    return f"{module}." in text or (module.startswith("tvm.relax.") and f"{module[4:]}." in text)
 
 
 def _uncalled(snippet: Snippet) -> list[str]:
-    """Tests, and a `main`, that nothing calls. Without a call the script would pass."""
-    used = {node.id for node in ast.walk(snippet.tree) if isinstance(node, ast.Name)}
-    if "pytest" in used or ".main(" in snippet.source:
+    """The statements that run a `main` or tests that nothing calls. Without them the script would pass."""
+    if ".main(" in snippet.source:
         return []
-    return [
-        step.name
-        for step in snippet.tree.body
-        if isinstance(step, ast.FunctionDef)
-        and re.match("test|main$|repro", step.name)
-        and not (step.name in used or step.args.args or step.decorator_list)
-    ]
+    used = {node.id for node in ast.walk(snippet.tree) if isinstance(node, ast.Name)}
+    idle = [step for step in snippet.tree.body if isinstance(step, ast.FunctionDef) and step.name not in used]
+    tests = [step for step in idle if step.name.startswith("test")]
+    marks = " ".join(ast.unparse(mark) for step in tests for mark in step.decorator_list)
+    # Only pytest can give a test its fixtures and parameters. TVMScript, too, may be called `test`.
+    if re.search(r"pytest|testing", marks) or any(map(_takes_fixtures, tests)):
+        return ["import pytest", "raise SystemExit(pytest.main([__file__]))"]
+    plain = [step.name for step in idle if not (step.args.args or step.decorator_list)]
+    return [f"{name}()" for name in plain if re.match("test|main$|repro|run|bug|demo|trigger", name)]
+
+
+def _takes_fixtures(test: ast.FunctionDef) -> bool:
+    return any(argument.arg in ("tmp_path", "tmpdir", "monkeypatch", "capsys") for argument in test.args.args)
+
+
+def _shows_version(snippet: Snippet) -> bool:
+    return len(snippet.tree.body) <= 3 and bool(re.search("__version__|libinfo|describe", snippet.source))
 
 
 def _is_decorated(step: ast.stmt) -> bool:

@@ -2,31 +2,23 @@
 
 import ast
 import builtins
-import re
-import textwrap
-import warnings
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import takewhile
 
 from tvm_repro.agent import TVM_PACKAGES
+from tvm_repro.repros.extraction import forms
 from tvm_repro.repros.extraction.blocks import Block
 from tvm_repro.repros.imports import modules_of
 
-_IMPORT = re.compile(r"( *)(import [\w.]+( as \w+|(, *[\w.]+)*) *(#.*|;.*)?$|from [\w.]+ import [\w(*])")
-_CODE = re.compile(
-    r"\s*(import \w|from \S+ import |(def|class) \w|@\w+\.|(for|with|if|try)\b.*:$|return\b|assert\b"
-    r"|[\w.\[\]]+(, \w+)* *[-+*]?= *\S|[\w.]+\(|[)\]}])"
-)
-_OUTPUT = re.compile(r"\s*(Traceback \(most recent call last\)|\$ |Segmentation fault)")
-_COMMAND = re.compile(r"[!%$] ?[a-z]")
-_HEREDOC = re.compile(r".*<<-? *['\"]?(\w+)['\"]?[^<]*")
 _GIVEN = {*dir(builtins), "__file__"}
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 
 
 @dataclass(frozen=True)
 class Snippet:
+    """A piece of a report that is Python."""
+
     position: int
     """Of its block."""
     source: str
@@ -42,7 +34,12 @@ class Snippet:
     def acts(self) -> bool:
         """Whether it does more than import and define."""
         steps = (step for step in self.tree.body if not isinstance(step, _DEFINITIONS))
-        return any(isinstance(node, ast.Call | ast.Assert) for step in steps for node in ast.walk(step))
+        doings = (ast.Call, ast.Assert, ast.For, ast.While)
+        return any(isinstance(node, doings) for step in steps for node in ast.walk(step))
+
+    @cached_property
+    def only_imports(self) -> bool:
+        return all(isinstance(step, ast.Import | ast.ImportFrom) for step in self.tree.body)
 
     @cached_property
     def defines(self) -> set[str]:
@@ -80,21 +77,27 @@ class Broken:
     why: str
 
 
-def find(position: int, block: Block) -> Snippet | Broken | None:
-    lines = _candidate(block)
+def find(position: int, block: Block) -> list[Snippet | Broken]:
+    return [found for lines in forms.candidates(block) if (found := _read(position, lines))]
+
+
+def _read(position: int, lines: list[str]) -> Snippet | Broken | None:
     source = "\n".join(lines)
     try:
         return _parsed(position, source)
     except SyntaxError as error:
         at = (error.lineno or 1) - 1
-        rest = list(takewhile(lambda line: not _OUTPUT.match(line), lines[at:]))
+        rest = list(takewhile(lambda line: not forms.OUTPUT.match(line), lines[at:]))
         # Words after a script may go. Code may not: half a script would pass for the wrong reason.
-        if at and not any(_CODE.match(line[:200]) for line in rest) and not (rest and rest[0][:1].isspace()):
+        is_code = any(forms.CODE.match(line[: forms.LOOKED_AT]) for line in rest)
+        if at and not is_code and not (rest and rest[0][:1].isspace()):
             try:
                 return _parsed(position, "\n".join(lines[:at]))
             except SyntaxError:
                 pass
-        if not any(_IMPORT.match(line) and "tvm" in line for line in lines) or _OUTPUT.match(source):
+        if not any(forms.IMPORT.match(line) and "tvm" in line for line in lines) or forms.OUTPUT.match(
+            source
+        ):
             return None
         if isinstance(error, IndentationError) and error.msg.startswith("expected an indented block"):
             why = f"has lost its indentation at line {at + 1}, as copies from mail do; use the issue itself"
@@ -102,39 +105,8 @@ def find(position: int, block: Block) -> Snippet | Broken | None:
         return Broken(position, f"has a syntax error at line {at + 1}: {error.msg}")
 
 
-def _candidate(block: Block) -> list[str]:
-    lines = block.text.split("\n")
-    if lines[0].startswith(">>> "):
-        return [line[4:] for line in lines if line.startswith((">>>", "..."))]
-    for number, line in enumerate(lines[:20]):
-        if (
-            block.fenced
-            and re.search(r"python|\.py\b", line[:200])
-            and (ends := _HEREDOC.fullmatch(line[:200]))
-        ):
-            return list(takewhile(lambda each: each.strip() != ends[1], lines[number + 1 :]))
-    if block.fenced:
-        return (
-            [f"# {line}" if _COMMAND.match(line) else line for line in lines] if _is_script(lines) else lines
-        )
-    for number, line in enumerate(lines):
-        if (found := _IMPORT.match(line)) and not (number and lines[number - 1].lstrip().startswith("File ")):
-            body = takewhile(lambda each: each.startswith(found[1]) or not each.strip(), lines[number:])
-            return textwrap.dedent("\n".join(body)).split("\n")
-    indented = (line for line in lines if line.startswith("    ") or not line.strip())
-    return textwrap.dedent("\n".join(indented)).split("\n")
-
-
-def _is_script(lines: list[str]) -> bool:
-    return any((found := _IMPORT.match(line)) and not found[1] for line in lines)
-
-
 def _parsed(position: int, source: str) -> Snippet | None:
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            tree = ast.parse(source)
-    except (ValueError, RecursionError, MemoryError) as error:
-        raise SyntaxError(str(error) or "it is nested too deeply") from None
+    tree = forms.parse(source)
     # A last word of thanks, or `Error: something`, is Python too.
     lines = source.split("\n")
     while tree.body and _is_words(tree.body[-1]):

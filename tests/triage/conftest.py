@@ -1,0 +1,1 @@
+from tests.github.conftest import cli, github  # noqa: F401
