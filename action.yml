@@ -16,16 +16,9 @@ runs:
   steps:
     - name: Install
       shell: bash
-      run: |
-        make -C "$GITHUB_ACTION_PATH" setup
-        mkdir -p "$RUNNER_TEMP/tvm-repro-bin"
-        ln -sf "$GITHUB_ACTION_PATH/.venv/bin/tvm-repro" "$RUNNER_TEMP/tvm-repro-bin/"
-        echo "$RUNNER_TEMP/tvm-repro-bin" >>"$GITHUB_PATH"
-        echo "TVM_REPRO_CACHE=$RUNNER_TEMP/tvm-repro-cache" >>"$GITHUB_ENV"
-        # GitHub keeps 10 GB of caches for a repository.
-        echo "TVM_REPRO_CACHE_SIZE=${TVM_REPRO_CACHE_SIZE:-8G}" >>"$GITHUB_ENV"
+      run: '"$GITHUB_ACTION_PATH/.github/install"'
     - if: inputs.cache != 'none'
-      uses: actions/cache/restore@v4
+      uses: actions/cache/restore@v6
       with:
         path: ${{ runner.temp }}/tvm-repro-cache
         key: tvm-repro-${{ runner.os }}-${{ runner.arch }}-${{ github.run_id }}-${{ github.run_attempt }}
@@ -38,16 +31,9 @@ runs:
         ARGUMENTS: ${{ inputs.arguments }}
       run: |
         read -ra words <<<"${ARGUMENTS//$'\n'/ }"
-        # What a script prints must not act as a workflow command.
-        resume=$(od -An -N16 -tx1 /dev/urandom | tr -d ' ')
-        echo "::stop-commands::$resume"
-        status=0
-        tvm-repro "${words[@]}" 2>&1 || status=$?
-        echo "::$resume::"
-        echo "status=$status" >>"$GITHUB_OUTPUT"
-        exit "$status"
+        "$GITHUB_ACTION_PATH/.github/guarded" "${words[@]}"
     - if: ${{ !cancelled() && inputs.cache == 'write' }}
-      uses: actions/cache/save@v4
+      uses: actions/cache/save@v6
       with:
         path: ${{ runner.temp }}/tvm-repro-cache
         key: tvm-repro-${{ runner.os }}-${{ runner.arch }}-${{ github.run_id }}-${{ github.run_attempt }}

@@ -1,14 +1,19 @@
+import re
+import shutil
 from pathlib import Path
 
 import pytest
 
 from tests.standins.reports import bisection, cell, large
+from tests.support import verdicts_of, write
 from tvm_repro.github import comment
-from tvm_repro.github.answer import answer
 from tvm_repro.github.redaction import Redactor
+from tvm_repro.reports.answer import answer
 from tvm_repro.reports.model import Report
 
 REDACT = Redactor.of({"DEPLOY_TOKEN": "s3cret-value"}, [Path("/srv/My Files/cache")])
+LINK = "https://github.com/apache/tvm/pull/5"
+BLAME = f"broken by 59af03c718 `Tidy up` ({LINK}), proven by running it and its parent"
 
 
 def said(*cells, found=None):
@@ -23,16 +28,34 @@ def test_the_answer_names_the_releases_the_commit_and_the_fix():
     columns = {"0.27.0": "bug", "0.9.0": "pass", "0.26.0": "bug", "pr:5^": "bug", "pr:5": "pass"}
     assert said(*(cell(*pair) for pair in columns.items()), found=bisection(stage="FoldConstant")) == (
         "Reproduces on 0.26.0 and later (tried up to 0.27.0), and on `pr:5^`; passes on 0.9.0; "
-        "broken by 59af03c718 (stage: `FoldConstant`); pull request 5 fixes it."
+        f"{BLAME} (stage: `FoldConstant`); pull request 5 fixes it."
     )
 
 
 @pytest.mark.parametrize(
     ("cells", "sentence"),
     [
-        ([cell("0.26.0", "bug"), cell("0.27.0", "incompatible")], "Reproduces on 0.26.0."),
+        (
+            [cell("0.26.0", "bug"), cell("0.27.0", "incompatible")],
+            "Reproduces on 0.26.0; no answer on 0.27.0.",
+        ),
+        (
+            [cell("0.25.0", "bug"), cell("0.26.0", "different"), cell("0.27.0", "different")],
+            "Reproduces on 0.25.0; still fails, with another message, on 0.26.0 and 0.27.0.",
+        ),
+        (
+            [cell("0.25.0", "bug"), cell("0.26.0", "pass"), cell("0.26.0", "different", "b")],
+            "Reproduces on 0.25.0, in 1 of 2 cases; still fails, with another message, on 0.26.0.",
+        ),
+        (
+            [cell("0.25.0", "bug"), cell("0.26.0", "flaky")],
+            "Reproduces on 0.25.0; repeated runs disagree on 0.26.0.",
+        ),
         ([cell("0.26.0", "bug"), cell("pr:5", "pass")], "Reproduces on 0.26.0."),
-        ([cell("pr:5^", "bug"), cell("pr:5", "different")], "Reproduces on `pr:5^`."),
+        (
+            [cell("pr:5^", "bug"), cell("pr:5", "different")],
+            "Reproduces on `pr:5^`; with pull request 5 it still fails, with another message.",
+        ),
         (
             [cell("0.26.0", "bug"), cell("0.26.0+fix", "pass", patches="fix")],
             "Reproduces on 0.26.0; on 0.26.0, the patch `fix` fixes it.",
@@ -82,7 +105,7 @@ def test_a_mere_candidate_is_neither_blamed_nor_linked(evidence):
 
 def test_a_bug_that_only_a_bisect_saw_reproduces():
     assert said(cell("0.26.0", "pass"), found=bisection()) == (
-        "Reproduces on `git:59af03c718`; passes on 0.26.0; broken by 59af03c718."
+        f"Reproduces on `git:59af03c718`; passes on 0.26.0; {BLAME}."
     )
 
 
@@ -121,10 +144,45 @@ def test_a_matrix_too_large_for_a_comment_says_what_is_left_out():
     ],
 )
 def test_secrets_and_local_paths_are_taken_out(text, shown):
-    body = render(cell("0.26.0", "bug", signature=text, command=text), log=text)
-    assert REDACT(text) == shown and body.count(shown) == 3
+    body = render(cell("0.26.0", "bug", signature=text), log=text)
+    assert REDACT(text) == shown and body.count(shown) == 2
 
 
 def test_columns_that_differ_only_in_a_local_path_stay_apart():
     body = render(cell("env:/opt/a/python", "bug"), cell("env:/opt/b/python", "pass"))
     assert "| **bug** | pass |" in body and "/opt" not in body
+
+
+def test_the_comment_holds_the_script_and_a_command_that_works_elsewhere(cli, tmp_path):
+    script = "# /// script\n# [tool.tvm-repro]\n# fails-with = { type = 'AssertionError' }\n# ///\n"
+    write(tmp_path / "mine/case.py", f"{script}import tvm, _names\nassert tvm.te.var().name == _names.PATH\n")
+    write(tmp_path / "mine/_names.py", "PATH = '/tmp/a/b'\n")
+    write(tmp_path / "mine/_unused.py", "")
+    cli.report("run", "mine", "--tvm", "0.26.0", "--repo", tmp_path, "--timeout", "50")
+    body = cli("publish", "7", "--from", "out", "--repro", "mine").stdout
+
+    shutil.rmtree(tmp_path / "mine")
+    saved = dict(re.findall(r"`(\S+)`:\n\n```python\n(.*?)```", body, re.DOTALL))
+    assert list(saved) == ["case.py", "_names.py"] and "'/tmp/a/b'" in saved["_names.py"]
+    for name, text in saved.items():
+        write(tmp_path / "repro" / name, text)
+    (command,) = re.findall(r"```sh\n(.*)\n```", body)
+    assert command == "tvm-repro run repro --timeout 50 --tvm 0.26.0"
+    assert verdicts_of(cli.report(*command.split()[1:])) == ["bug"]
+
+
+def test_the_command_names_only_tvms_that_a_reader_has():
+    body = render(
+        cell("git:my-branch", "bug", commit="a" * 40),
+        cell("env:/opt/python", "bug"),
+        cell("0.26.0+./fix.patch", "pass", patches="./fix.patch"),
+        cell("0.26.0+pr:5", "pass", patches="pr:5"),
+    )
+    assert "tvm-repro run 7 --tvm git:aaaaaaaaaa --tvm 0.26.0+pr:5\n" in body
+
+
+def test_an_opening_needs_no_cells_and_is_news():
+    first, second = (
+        comment.render(Report(), str, REDACT, text) for text in ("Which model?", "Which version?")
+    )
+    assert first.splitlines()[1:] == ["Which model?"] and first.splitlines()[0] != second.splitlines()[0]

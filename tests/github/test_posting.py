@@ -153,3 +153,17 @@ def test_an_issue_has_several_names_and_none_chooses_another_server():
     assert server.reference("a/..#7") is None
     with pytest.raises(UsageError, match="is not on"):
         server.reference("https://x.test/apache/tvm/issues/7")
+
+
+@pytest.mark.parametrize("verb", ["GET", "POST"])
+def test_a_redirect_is_followed_with_the_same_request(keep, github, verb):
+    place = "user" if verb == "GET" else "repos/apache/tvm/issues/7/comments"
+    github.faults.append(Fault(verb, 307, "Moved Permanently", {"Location": f"{github.web}/api/v3/{place}"}))
+    assert (keep(), bodies(github)) == ("Posted", [FIRST])
+
+
+def test_the_token_follows_no_redirect_that_leaves_the_api(keep, github):
+    github.faults.append(Fault("POST", 307, "Moved", {"Location": f"{github.web}/elsewhere"}))
+    with pytest.raises(MachineError, match="another server"):
+        keep()
+    assert github.writes == ["POST"]

@@ -7,7 +7,9 @@ from markdown_it import MarkdownIt
 
 from tests.standins.reports import HOSTILE, bisection, cell, large, saying
 from tvm_repro.cli.output import show
+from tvm_repro.errors import UsageError
 from tvm_repro.github import comment
+from tvm_repro.github.redaction import Redactor
 from tvm_repro.reports import files, junit, logs, markdown, terminal
 from tvm_repro.reports.model import Report
 from tvm_repro.settings import MIB, Settings
@@ -23,7 +25,7 @@ def outside_code(text):
 
 
 def as_comment(report, text):
-    return comment.render(report, lambda cell: text, str)
+    return comment.render(report, lambda cell: text, Redactor((), ()))
 
 
 @settings(max_examples=60)
@@ -74,6 +76,7 @@ def test_junit_keeps_markup_as_text(tmp_path):
         "testcase",
         "failure",
         "system-out",
+        "skipped",
     }
     assert "</script></details><img" in root.find(".//failure").get("message")
 
@@ -85,7 +88,7 @@ def test_the_job_summary_is_appended_within_its_limit_and_keeps_the_news(tmp_pat
     show(report, Settings(out=tmp_path / "out"), as_json=False)
     added = summary.read_text()[MIB - 20_000 :]
     assert summary.stat().st_size <= MIB
-    assert "| `10199/case` |" in added and "Broken by" in added and "of 200 cases are left out" in added
+    assert "| `10199/case` |" in added and "broken by" in added and "of 200 cases are left out" in added
 
 
 @pytest.mark.parametrize("length", [10, 39, 40, 41, 79, 80, 81, 5000])
@@ -95,3 +98,17 @@ def test_an_excerpt_holds_whole_words_from_both_ends_and_none_twice(tmp_path, le
     kept = logs.excerpt(tmp_path / "log", 400).replace("[... shortened ...]", "").split()
     assert kept == sorted(set(kept) & set(words)) and (kept[0], kept[-1]) == (words[0], words[-1])
     assert len(kept) <= 40
+
+
+def test_nothing_is_written_through_a_link_inside_the_output_folder(tmp_path):
+    (mine := tmp_path / "mine").mkdir()
+    (mine / "notes").write_text("mine")
+    (tmp_path / "real").mkdir()
+    (out := tmp_path / "out").symlink_to(tmp_path / "real")
+    (out / "matrix.md").symlink_to(mine / "notes")
+    (out / "logs").symlink_to(mine)
+    files.write_report(Report(cells=(cell("0.26.0", "bug"),)), out)
+    with pytest.raises(UsageError, match="logs is a link"):
+        files.write(files.log_path(out, "7", "case", "0.26.0"), "log", out)
+    assert [path.read_text() for path in mine.iterdir()] == ["mine"]
+    assert (tmp_path / "real/matrix.md").read_text().startswith("Reproduces")

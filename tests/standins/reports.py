@@ -5,7 +5,7 @@ import random
 from msgspec.structs import replace
 
 from tvm_repro.reports import files
-from tvm_repro.reports.model import Bisection, Cell, Commit, Probe, Report, Shift
+from tvm_repro.reports.model import Bisection, Cell, Commit, Probe, Report, Shift, Suspect
 from tvm_repro.verdicts.verdict import Verdict
 
 HOSTILE = (
@@ -52,7 +52,10 @@ def saying(text, out):
     fields = ("case", "old", "new", "before", "after", "reason", "command", "stage")
     probe = Probe("commit", text, Verdict.BUG, "new", (SHA,), 3, text, text)
     found = bisection(subject=text, probes=(probe,), **dict.fromkeys(fields, text))
-    return Report(cells=tuple(cells), bisections=(found,), shifts=(Shift("7", text, "broke", *[text] * 4),))
+    ranged = bisection("range", subject=text, leads=(Suspect(SHA, text, (text,)),), method=text, case=text)
+    return Report(
+        cells=tuple(cells), bisections=(found, ranged), shifts=(Shift("7", text, "broke", *[text] * 4),)
+    )
 
 
 def large(repros, tvms, out=None):
@@ -77,4 +80,5 @@ def large(repros, tvms, out=None):
 
 def _logged(one, out, text):
     files.write(log := files.log_path(out, one.repro, one.case, one.tvm), text)
-    return replace(one, log=str(log))
+    files.write((scripts := files.scripts_path(out, one.repro)) / "case.py", text)
+    return replace(one, log=str(log), files=("case.py",), scripts=str(scripts))

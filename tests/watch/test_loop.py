@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from msgspec.structs import replace
 
 from tests.standins.github import serving
 from tests.standins.wheel import wheel_history
@@ -95,3 +96,26 @@ def test_one_lucky_pass_is_not_a_fix(workbench, tmp_path):
     second = watched(workbench(fresh=True), source, first.entries)
     assert [cell.verdict for cell in (*first.report.cells, *second.report.cells)] == ["bug", "flaky"]
     assert not second.report.shifts
+
+
+def helped(helper):
+    script = File.of("case.py", b"import tvm, _helper\n_helper.check(tvm)")
+    return make_case("7", script, (File.of("_helper.py", f"def check(tvm):\n    {helper}".encode()),))
+
+
+@pytest.mark.parametrize("recorded", [True, False], ids=["today's baseline", "one without inputs"])
+def test_an_edited_helper_is_not_blamed_on_tvm_and_hides_no_change_of_it(workbench, recorded, monkeypatch):
+    monkeypatch.setattr("tvm_repro.watch.survey.bisect", lambda *arguments: [])
+    bench, specs = workbench(), [parse_spec("0.26.0")]
+    entry = survey(bench, [helped("assert tvm.te.var().name")], specs, {}, Options()).entries["7/case"][
+        "0.26.0"
+    ]
+    entry = entry if recorded else replace(entry, inputs=None)
+    edited = helped("assert not tvm.te.var().name")
+    assert not survey(bench, [edited], specs, {"7/case": {"0.26.0": entry}}, Options()).report.shifts
+
+    # The same night brings an edit and another TVM, on which alone the case fails.
+    earlier = replace(entry, answer=replace(entry.answer, tvm="0.25.0.post1"))
+    edited = helped("assert tvm.te.var().name and '0.25' in tvm.__version__")
+    found = survey(bench, [edited], specs, {"7/case": {"0.26.0": earlier}}, Options(build=False))
+    assert [(shift.trend, shift.old) for shift in found.report.shifts] == [("broke", "0.25.0.post1")]

@@ -6,11 +6,14 @@ from functools import cache
 
 from msgspec.structs import replace
 
-from tvm_repro.github.answer import answer
+from tvm_repro.github.redaction import Redactor
+from tvm_repro.github.repeating import instructions
 from tvm_repro.reports import markdown
+from tvm_repro.reports.answer import answer
 from tvm_repro.reports.logs import shorten
 from tvm_repro.reports.model import Cell, Report, each_text
 from tvm_repro.reports.text import code_block, code_span
+from tvm_repro.reports.wording import in_order
 from tvm_repro.store.keys import key_of
 from tvm_repro.verdicts.verdict import Verdict
 
@@ -20,11 +23,14 @@ MARKER = re.compile(r"<!-- tvm-repro 1 (\w+) -->")
 """The first line of a comment: its format's version, and a digest of what it says."""
 _SHORTEST_LOG = 250
 _LONGEST_TEXT = 600
+_ROOM_FOR_SCRIPTS = 30_000
 
 
-def render(report: Report, log: Callable[[Cell], str], redact: Callable[[str], str]) -> str:
+def render(report: Report, log: Callable[[Cell], str], redact: Redactor, opening: str | None = None) -> str:
+    """`opening` is Markdown that takes the place of the report's own answer."""
+
     def clean(text: str) -> str:
-        return re.sub(r"<!--(?=\s*tvm-repro)", "<!- -", redact(text))
+        return without_marker(redact(text))
 
     shown = _cleaned(report, lambda text: clean(text)[:_LONGEST_TEXT])
     # One log for each way that a case fails, from the last TVM on which it does.
@@ -35,15 +41,18 @@ def render(report: Report, log: Callable[[Cell], str], redact: Callable[[str], s
     }
     originals = {cell: original for original, cell in chosen.values()}
     read = cache(lambda cell: clean(log(originals[cell])))
-    opening = f"<!-- tvm-repro 1 {_digest(shown)} -->\n{answer(shown)}"
+    opening = without_marker(redact.code(opening)) if opening else answer(shown)
+    repeating = instructions(report, lambda text: without_marker(redact.code(text)), _ROOM_FOR_SCRIPTS)
+    start = marked(opening, _news(shown), repeating.partition("```sh")[0])
 
     def draw(part: Report) -> str:
-        findings = "\n\n".join(map(markdown.bisection, part.bisections))
+        findings = "\n\n".join(map(markdown.bisection, in_order(part.bisections)))
         parts = [
-            opening,
+            start,
             markdown.grid(part),
             markdown.folded("Bisections", findings),
-            markdown.folded("Signatures, and how to repeat this", _details(part)),
+            markdown.folded("Signatures", _details(part)),
+            markdown.folded("The script that ran, and how to repeat this", repeating),
         ]
         return "\n\n".join(filter(None, parts)) + "\n"
 
@@ -58,20 +67,31 @@ def render(report: Report, log: Callable[[Cell], str], redact: Callable[[str], s
     return body
 
 
+def marked(sentence: str, *news: object) -> str:
+    """The start of a comment. It is edited only when the sentence or `news` changes."""
+    return f"<!-- tvm-repro 1 {key_of(sentence, *news)[:16]} -->\n{sentence}"
+
+
+def without_marker(text: str) -> str:
+    return re.sub(r"<!--(?=\s*tvm-repro)", "<!- -", text)
+
+
 def _cleaned(report: Report, clean: Callable[[str], str]) -> Report:
     # Two columns may differ only in a local path, and must stay two.
     names: dict[str, str] = {}
     for number, column in enumerate(report.columns(), 1):
-        names[column] = clean(column) + f" ({number})" * (clean(column) in names.values())
-    cells = tuple(replace(each_text(cell, clean), tvm=names[cell.tvm], log="") for cell in report.cells)
-    return Report(cells=cells, bisections=tuple(each_text(found, clean) for found in report.bisections))
+        names[column] = f"{clean(column)} ({number})" if clean(column) in names.values() else clean(column)
+    # Commands name this machine's folders, so the comment gives its own.
+    cells = (replace(each_text(c, clean), tvm=names[c.tvm], log="", command="") for c in report.cells)
+    bisections = (replace(each_text(found, clean), command="") for found in report.bisections)
+    return Report(cells=tuple(cells), bisections=tuple(bisections))
 
 
-def _digest(report: Report) -> str:
+def _news(report: Report) -> object:
     """Times, logs, probes and the tip of a branch differ from run to run, and are no news."""
     cells = {(c.name, c.tvm, str(c.verdict), c.signature or "", c.stage or "", c.shims) for c in report.cells}
     found = {(b.name, b.change, b.evidence, b.commits, b.stage or "") for b in report.bisections}
-    return key_of(answer(report), sorted(cells), sorted(found))[:16]
+    return sorted(cells), sorted(found)
 
 
 def _details(report: Report) -> str:

@@ -16,14 +16,14 @@ from tvm_repro.verdicts.verdict import Verdict
 
 
 class Publisher:
-    """Without `post` it contacts nobody."""
+    """Makes comments, and posts them. Without `post` it contacts nobody."""
 
     def __init__(
         self, server: Server, settings: Settings, progress: Progress, post: bool, author: str | None
     ) -> None:
         self._server, self._progress = server, progress
         local = filter(None, [settings.repo_folder])
-        self._redact = Redactor.of(os.environ, [settings.cache, settings.out, *local])
+        self.redact = Redactor.of(os.environ, [settings.cache, settings.out, *local])
         self._poster = None
         if post:
             from tvm_repro.github.client import Client
@@ -45,17 +45,23 @@ class Publisher:
                     f"this repro came from {source}, not {issue}. Add --github {source.repository}."
                 )
 
-    def publish(self, report: Report, issue: Reference) -> str:
-        """The comment for a report on one repro. It is posted too, if that was asked for."""
-        body = comment.render(report, lambda cell: excerpt(cell.log, 2 * comment.LONGEST_LOG), self._redact)
+    def publish(self, report: Report, issue: Reference, opening: str | None = None) -> str:
+        """The comment for a report on one repro. It is posted too, if that was asked for.
+
+        `opening` is Markdown that takes the place of the report's own answer.
+        """
+        if self._poster and report.cells and all(cell.verdict is Verdict.ERROR for cell in report.cells):
+            raise ReproError(f"nothing was posted on {issue}, since every cell is an error of this machine")
+        body = comment.render(
+            report, lambda cell: excerpt(cell.log, 2 * comment.LONGEST_LOG), self.redact, opening
+        )
+        self.keep(issue, body)
+        return body
+
+    def keep(self, issue: Reference, body: str) -> None:
         if self._poster:
-            if all(cell.verdict is Verdict.ERROR for cell in report.cells):
-                raise ReproError(
-                    f"nothing was posted on {issue}, since every cell is an error of this machine"
-                )
             posted = self._poster.keep(issue, body)
             self._progress.say(f"{posted.action}: {posted.url}")
-        return body
 
     def publish_shifts(self, report: Report, cases: Sequence[Case] = ()) -> tuple[list[str], set[str]]:
         """The comments on the issues whose repros changed, and the repros that could not be published."""

@@ -10,6 +10,8 @@ from urllib.parse import quote
 from tvm_repro.errors import UsageError
 from tvm_repro.reports import html, junit, markdown
 from tvm_repro.reports.model import Cell, Report
+from tvm_repro.reports.opening import opening
+from tvm_repro.reports.text import code_span
 from tvm_repro.settings import MIB
 from tvm_repro.store.keys import key_of
 
@@ -64,9 +66,11 @@ def write_report(report: Report, out: Path) -> list[Path]:
 
 def add_summary(report: Report, path: Path) -> None:
     """Append to the job summary of GitHub Actions, which is dropped whole if it is too large."""
+    start = f"{opening(report, code_span)}\n\n"
     try:
         with path.open("ab") as summary:
-            summary.write(f"\n{markdown.within(MIB - 1 - summary.tell(), report)}".encode())
+            text = markdown.within(MIB - 1 - summary.tell(), report, lambda part: start + markdown.body(part))
+            summary.write(f"\n{text}".encode())
     except OSError as error:
         raise UsageError(f"cannot write {path}, which GITHUB_STEP_SUMMARY names: {error.strerror}") from None
 

@@ -4,7 +4,7 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 
 from tvm_repro.reports.model import Bisection, Cell, Report, remarks
 from tvm_repro.reports.text import one_line
-from tvm_repro.reports.wording import finding, support
+from tvm_repro.reports.wording import finding, headline, support
 from tvm_repro.verdicts.verdict import Verdict
 
 _COUNTS = {"failure": "failures", "error": "errors", "skipped": "skipped"}
@@ -41,7 +41,9 @@ def _bisection(suite: Element, found: Bisection) -> None:
     if not found.proven:
         SubElement(test, "skipped", message=finding(found))
     commits = (f"{commit.sha} {commit.subject}" for commit in found.details)
-    said = _lines(finding(found), *commits, support(found), found.stage, found.reason, found.command)
+    said = _lines(
+        headline(found, one_line), *commits, support(found), found.stage, found.reason, found.command
+    )
     SubElement(test, "system-out").text = said
 
 

@@ -5,8 +5,18 @@ from collections.abc import Callable, Iterator
 from msgspec.structs import replace
 
 from tvm_repro.reports.model import Bisection, Cell, Report, alike, remarks
+from tvm_repro.reports.opening import opening, says_all
 from tvm_repro.reports.text import code_span, table_code
-from tvm_repro.reports.wording import TRENDS, finding, support
+from tvm_repro.reports.wording import (
+    TRENDS,
+    facts,
+    headline,
+    in_order,
+    leads,
+    meanings,
+    probe_outcome,
+    probes_run,
+)
 from tvm_repro.verdicts.verdict import Verdict
 
 _MOST_COMMITS = 50
@@ -14,11 +24,17 @@ _MOST_COMMITS = 50
 
 def render(report: Report, link: Callable[[Cell], str] | None = None) -> str:
     """`link` gives the address of a cell's log."""
-    parts = [shifts(report), *map(bisection, report.bisections), grid(report, link), details(report)]
+    return f"{opening(report, code_span)}\n\n{body(report, link)}"
+
+
+def body(report: Report, link: Callable[[Cell], str] | None = None) -> str:
+    """All that follows the opening sentence."""
+    searches = (bisection(found, titled=not says_all(report)) for found in in_order(report.bisections))
+    parts = [shifts(report), *searches, grid(report, link), details(report)]
     return "\n\n".join(filter(None, parts)) + "\n"
 
 
-def within(limit: int, report: Report, draw: Callable[[Report], str] = render) -> str:
+def within(limit: int, report: Report, draw: Callable[[Report], str]) -> str:
     """At most `limit` bytes, by leaving out cases: first those that pass, last those that changed."""
     rows = report.rows()
     news = dict.fromkeys([*(each.name for each in report.shifts), *(each.name for each in report.bisections)])
@@ -57,45 +73,43 @@ def grid(report: Report, link: Callable[[Cell], str] | None = None) -> str:
     columns = report.columns()
     lines = [["case", *map(table_code, columns)], ["---"] * (len(columns) + 1)]
     for name, row in report.rows().items():
-        label = table_code(name) + " (control)" * next(iter(row.values())).control
+        label = f"{table_code(name)} (control)" if next(iter(row.values())).control else table_code(name)
         lines.append([label, *(_cell(row[column], link) if column in row else "" for column in columns)])
     sandboxes = ", ".join(sorted({code_span(cell.sandbox) for cell in report.cells}))
-    return "".join(f"| {' | '.join(line)} |\n" for line in lines) + f"\nTarget llvm, sandbox {sandboxes}."
+    # A script that names no GPU runs on the CPU.
+    targets = ", ".join(sorted({code_span(cell.target or "llvm") for cell in report.cells}))
+    table = "".join(f"| {' | '.join(line)} |\n" for line in lines)
+    legend = "".join(f" `{verdict}`: {meaning}." for verdict, meaning in meanings(report.cells).items())
+    return f"{table}\nTarget {targets}, sandbox {sandboxes}.{legend}"
 
 
 def details(report: Report) -> str:
     return "\n".join(line for name, row in report.rows().items() for line in _row_details(name, row))
 
 
-def bisection(found: Bisection) -> str:
-    ends = f", between {code_span(found.old)} and {code_span(found.new)}" if found.old else ""
-    lines = [f"**{finding(found).capitalize()}**: {code_span(found.name)}{ends}", ""]
-    for commit in found.details[:_MOST_COMMITS]:
-        # A link marks the pull request as mentioned, so a mere candidate gets none.
-        link = f" ({commit.pull_request})" if commit.pull_request and found.proven else ""
-        lines.append(f"- {commit.sha[:10]} {code_span(commit.subject)}{link}")
-        lines += [f"  - copied to a release branch as {copy[:10]}" for copy in commit.copies]
-        lines += [f"  - moves {code_span(pin)}" for pin in commit.pins]
-    if len(found.details) > _MOST_COMMITS:
-        lines.append(f"- and {len(found.details) - _MOST_COMMITS} more")
-    if found.change != "none":
-        lines += [
-            f"- From {code_span(found.before)} to {code_span(found.after)}",
-            f"- Evidence is {support(found)}",
-        ]
-    lines += [f"- Stage: {code_span(found.stage)}"] if found.stage else []
-    lines += [f"- {code_span(found.reason)}"] if found.reason else []
-    lines += [f"- Check: {code_span(found.command)}"] if found.command else []
-    if found.probes:
-        table = ["| TVM | verdict | side | runs |", "|---|---|---|---|"]
-        table += [f"| {table_code(p.tvm)} | {p.verdict} | {p.side} | {p.runs} |" for p in found.probes]
+def bisection(found: Bisection, titled: bool = True) -> str:
+    lines = [f"{code_span(found.name)}: {headline(found, code_span)}.", ""] if titled else []
+    for lead in leads(found):
+        lines.append(f"- Lead: {lead.sha[:10]} {code_span(lead.subject)}")
+        lines += [f"  - {code_span(reason)}" for reason in lead.reasons]
+    lines += [f"- {label}: {text}" for label, text in facts(found, code_span)]
+    if found.evidence == "range" and found.details:
+        commits = [f"- {each.sha[:10]} {code_span(each.subject)}" for each in found.details[:_MOST_COMMITS]]
+        if len(found.details) > _MOST_COMMITS:
+            commits.append(f"- and {len(found.details) - _MOST_COMMITS} more")
+        lines += ["", folded("The commits of the range", "\n".join(commits))]
+    if probes := probes_run(found):
+        table = ["| TVM | outcome | side | runs |", "|---|---|---|---|"]
+        table += [f"| {table_code(p.tvm)} | {probe_outcome(p)} | {p.side} | {p.runs} |" for p in probes]
         lines += ["", folded("Probes", "\n".join(table))]
     return "\n".join(lines)
 
 
 def _cell(cell: Cell, link: Callable[[Cell], str] | None) -> str:
     word = f"**{cell.verdict}**" if cell.verdict is Verdict.BUG else str(cell.verdict)
-    return (f"[{word}]({link(cell)})" if link else word) + " (shims)" * bool(cell.shims)
+    if link:
+        word = f"[{word}]({link(cell)})"
+    return f"{word} (shims)" if cell.shims else word
 
 
 def _row_details(name: str, row: dict[str, Cell]) -> Iterator[str]:
@@ -105,4 +119,5 @@ def _row_details(name: str, row: dict[str, Cell]) -> Iterator[str]:
             yield f"- {code_span(name)}{f': {code_span(first.title)}' if first.title else ''}"
         yield f"  - {first.verdict} on {', '.join(code_span(cell.tvm) for cell in cells)}"
         yield from (f"    - {code_span(remark)}" for remark in remarks(first))
-        yield f"    - repeat: {code_span(first.command)}"
+        if first.command:
+            yield f"    - repeat: {code_span(first.command)}"

@@ -12,6 +12,10 @@ Part = TypeVar("Part", bound=msgspec.Struct)
 Change = Literal["broke", "fixed", "changed", "none"]
 Evidence = Literal["exact", "transplant", "likely", "range"]
 Trend = Literal["broke", "changed", "fixed", "stale", "unanswered", "revived"]
+NEVER_FAILED = "never seen to fail"
+DOUBTFUL = "doubtful: "
+"""A note of a cell, and the start of one."""
+_BUILDS = {"fast": "fast build", "release": "release build", "overlay": "C++ overlay on the wheel"}
 
 
 class Cell(msgspec.Struct, frozen=True):
@@ -56,6 +60,11 @@ class Cell(msgspec.Struct, frozen=True):
     @property
     def name(self) -> str:
         return case_name(self.repro, self.case)
+
+    @property
+    def fails(self) -> bool:
+        """Whether TVM fails here, in whatever way."""
+        return self.verdict.answers and self.verdict is not Verdict.PASS
 
 
 class Commit(msgspec.Struct, frozen=True):
@@ -200,6 +209,8 @@ class Report(msgspec.Struct, frozen=True):
 
 
 def case_name(repro: str, case: str) -> str:
+    if repro.endswith(".py") and case != repro:
+        return f"{repro}::{case}"
     return case if case == repro else f"{repro}/{case}"
 
 
@@ -214,7 +225,7 @@ def alike(cells: Iterable[Cell]) -> list[list[Cell]]:
 
 def remarks(cell: Cell) -> list[str]:
     shims = [f"shims: {', '.join(cell.shims)}"] if cell.shims else []
-    build = [f"{cell.native} build"] if cell.native in ("fast", "release") else []
+    build = [_BUILDS[cell.native]] if cell.native in _BUILDS else []
     return [
         *filter(None, [cell.signature, cell.stage and f"stage: {cell.stage}", cell.reason]),
         *cell.notes,

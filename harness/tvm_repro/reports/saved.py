@@ -42,6 +42,7 @@ def read_report(path: Path) -> Report:
 
 def _is_sound(found: Bisection) -> bool:
     shas = [*found.commits, *(sha for commit in found.details for sha in (commit.sha, *commit.copies))]
+    shas += [*(each.sha for each in (*found.leads, *found.suspects)), *filter(None, [found.pin])]
     named = found.commits or found.change == "none" or found.evidence == "range"
     return bool(named) and all(map(_SHA.fullmatch, shas)) and 0 <= found.confidence <= 1
 

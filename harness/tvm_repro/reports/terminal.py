@@ -1,12 +1,14 @@
 """The report for a terminal. click drops the colours where they are not wanted."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 
 from click import style
 
 from tvm_repro.reports.model import Bisection, Cell, Report, alike, remarks
-from tvm_repro.reports.text import one_line
-from tvm_repro.reports.wording import TRENDS, finding, support
+from tvm_repro.reports.opening import opening, says_all
+from tvm_repro.reports.text import one_line, quoted
+from tvm_repro.reports.wording import TRENDS, facts, headline, in_order, leads, listed, meanings
 from tvm_repro.verdicts.verdict import Verdict
 
 _COLOURS = {
@@ -15,11 +17,13 @@ _COLOURS = {
     Verdict.DIFFERENT: "magenta",
     Verdict.ERROR: "bright_red",
 }
-_MOST_COMMITS = 30
+_MOST_COMMITS = 10
 
 
 def render(report: Report) -> str:
-    parts = [_grid(report), _remarks(report), _shifts(report), *map(_bisection, report.bisections)]
+    sentence = [style(one_line(opening(report, quoted)), bold=True)]
+    searches = (_bisection(found, titled=not says_all(report)) for found in in_order(report.bisections))
+    parts = [sentence, _shifts(report), *searches, _grid(report), _remarks(report)]
     return "\n\n".join(filter(None, ("\n".join(part) for part in parts)))
 
 
@@ -35,28 +39,35 @@ def _grid(report: Report) -> Iterator[str]:
     for label, row in rows.items():
         shown = (_cell(row.get(column), width) for column, width in zip(columns, widths, strict=True))
         yield "  ".join([label.ljust(first), *shown]).rstrip()
-    shimmed = "; * ran with shims" * any(cell.shims for cell in report.cells)
+    shimmed = "; * ran with shims" if any(cell.shims for cell in report.cells) else ""
     yield f"sandbox: {', '.join(sorted({one_line(cell.sandbox) for cell in report.cells}))}{shimmed}"
+    yield from (f"{verdict}: {meaning}" for verdict, meaning in meanings(report.cells).items())
 
 
 def _label(name: str, row: dict[str, Cell]) -> str:
-    return one_line(name) + " (control)" * next(iter(row.values())).control
+    return one_line(f"{name} (control)" if next(iter(row.values())).control else name)
 
 
 def _cell(cell: Cell | None, width: int) -> str:
     if not cell:
         return " " * width
-    word = cell.verdict + "*" * bool(cell.shims)
+    word = f"{cell.verdict}*" if cell.shims else str(cell.verdict)
     return style(word, fg=_COLOURS.get(cell.verdict, "yellow")) + " " * (width - len(word))
 
 
 def _remarks(report: Report) -> Iterator[str]:
+    """Rows that say the same, as the tests of one file often do, say it once."""
+    rows = defaultdict(list)
     for name, row in report.rows().items():
-        for number, cells in enumerate(alike(row.values())):
-            if not number:
-                yield style(one_line(name), bold=True)
-            yield f"  {cells[0].verdict} on {', '.join(one_line(cell.tvm) for cell in cells)}"
-            yield from (f"    {one_line(remark)}" for remark in remarks(cells[0]))
+        lines = []
+        for cells in alike(row.values()):
+            lines.append(f"  {cells[0].verdict} on {', '.join(one_line(cell.tvm) for cell in cells)}")
+            lines += [f"    {one_line(remark)}" for remark in remarks(cells[0])]
+        if lines:
+            rows[tuple(lines)].append(one_line(name))
+    for said, names in rows.items():
+        yield style(listed(names), bold=True)
+        yield from said
 
 
 def _shifts(report: Report) -> Iterator[str]:
@@ -66,26 +77,15 @@ def _shifts(report: Report) -> Iterator[str]:
         yield f"  {one_line(f'{shift.new}: {shift.after}')}"
 
 
-def _bisection(bisection: Bisection) -> Iterator[str]:
-    ends = f" ({bisection.old} to {bisection.new})" if bisection.old else ""
-    yield style(one_line(f"{bisection.name}: {finding(bisection)}{ends}"), bold=True)
-    lines = []
-    for commit in bisection.details[:_MOST_COMMITS]:
-        lines += [
-            f"{commit.sha[:10]} {commit.subject}",
-            *filter(None, [bisection.proven and commit.pull_request]),
-        ]
-        lines += [f"copied to a release branch as {copy[:10]}" for copy in commit.copies]
-        lines += [f"moves {pin}" for pin in commit.pins]
-    if len(bisection.details) > _MOST_COMMITS:
-        lines.append(f"and {len(bisection.details) - _MOST_COMMITS} more, listed in matrix.json")
-    if bisection.change != "none":
-        lines += [f"before: {bisection.before}", f"after: {bisection.after}", support(bisection)]
-    lines += filter(None, [bisection.stage and f"stage: {bisection.stage}", bisection.reason])
-    yield from (f"  {one_line(str(line))}" for line in lines)
-    for probe in bisection.probes:
-        runs = f", {probe.runs} runs" * (probe.runs > 1)
-        why = f": {probe.reason}" if probe.reason and probe.side == "unknown" else ""
-        yield f"    {probe.side:8}" + one_line(f"{probe.tvm} ({probe.verdict}{runs}){why}")[:160]
-    if bisection.command:
-        yield f"  check: {one_line(bisection.command)}"
+def _bisection(found: Bisection, titled: bool) -> Iterator[str]:
+    if titled:
+        yield style(one_line(f"{found.name}: {headline(found, quoted)}."), bold=True)
+    for lead in leads(found):
+        yield "  " + one_line(f"Lead: {lead.sha[:10]} {lead.subject} {lead.pull_request or ''}")
+        yield from (f"    {one_line(reason)}" for reason in lead.reasons)
+    yield from (f"  {label}: {text}" for label, text in facts(found, one_line))
+    if found.evidence == "range" and found.details:
+        yield "  The range:"
+        yield from (f"    {each.sha[:10]} {one_line(each.subject)}" for each in found.details[:_MOST_COMMITS])
+        if len(found.details) > _MOST_COMMITS:
+            yield f"    and {len(found.details) - _MOST_COMMITS} more, listed in matrix.json"

@@ -15,6 +15,12 @@ def one_line(text: str) -> str:
     return " ".join(printable(text).split())
 
 
+def quoted(text: str) -> str:
+    """For a plain sentence: several words go in quotes, so that they do not run into ours."""
+    line = one_line(text)
+    return f'"{line}"' if " " in line else line
+
+
 def code_span(text: str) -> str:
     """Markdown inline code, inside which nothing is markup or a mention."""
     line = one_line(text)
@@ -27,9 +33,9 @@ def table_code(text: str) -> str:
     return re.sub(r"(\\*)\|", lambda found: f"{found[1] and found[1] + ' '}\\|", code_span(text))
 
 
-def code_block(text: str) -> str:
+def code_block(text: str, language: str = "text") -> str:
     fence = "`" * max(_longest_ticks(text) + 1, 3)
-    return f"{fence}text\n{printable(text).rstrip()}\n{fence}"
+    return f"{fence}{language}\n{printable(text).rstrip()}\n{fence}"
 
 
 def _longest_ticks(text: str) -> int:

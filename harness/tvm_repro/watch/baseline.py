@@ -12,6 +12,8 @@ VERSION = 1
 
 
 class Answer(msgspec.Struct, frozen=True, omit_defaults=True):
+    """A verdict that said how one TVM behaves."""
+
     tvm: str
     """A spec that keeps its meaning: a version or a commit."""
     verdict: Verdict
@@ -21,12 +23,16 @@ class Answer(msgspec.Struct, frozen=True, omit_defaults=True):
 
 
 class Entry(msgspec.Struct, frozen=True, omit_defaults=True):
+    """What is known of one case on one watched TVM."""
+
     script: str
-    """A digest of the case. An edited case starts afresh."""
+    """A digest of the case's code."""
     answer: Answer | None = None
     """The last verdict that said how TVM behaves."""
     lapse: Verdict | None = None
     """What it gives now, if that says nothing."""
+    inputs: str | None = None
+    """A digest of its other files and its packages. None where the file did not record them."""
 
 
 Entries = dict[str, dict[str, Entry]]

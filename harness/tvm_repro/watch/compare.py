@@ -14,24 +14,40 @@ def entry_for(outcome: Outcome) -> Entry | None:
     """None for an `error`, which says nothing about the case or TVM."""
     if outcome.verdict is Verdict.ERROR:
         return None
-    script = _digest(outcome.job.case)
+    case = outcome.job.case
+    entry = Entry(_digest(case), inputs=_inputs(case))
     if not outcome.verdict.answers:
-        return Entry(script, lapse=outcome.verdict)
+        return replace(entry, lapse=outcome.verdict)
     signature = str(outcome.signature) if outcome.signature else None
-    return Entry(script, Answer(_pinned(outcome), outcome.verdict, signature, _failure(outcome)))
+    return replace(entry, answer=Answer(_pinned(outcome), outcome.verdict, signature, _failure(outcome)))
 
 
 def compare(old: Entry | None, new: Entry | None) -> tuple[Trend | None, Entry | None]:
     """What there is to report, and the entry to keep."""
-    if not old or not new or old.script != new.script:
+    if not old or not new or is_edited(old, new):
         return None, new or old
     if not new.answer:
         stale = new.lapse in (Verdict.INCOMPATIBLE, Verdict.INVALID)
         trend: Trend = "stale" if stale else "unanswered"
-        return (trend if new.lapse != old.lapse else None), replace(old, lapse=new.lapse)
+        return (trend if new.lapse != old.lapse else None), replace(old, lapse=new.lapse, inputs=new.inputs)
     if not old.answer or old.answer.failure == new.answer.failure:
         return ("revived" if old.lapse else None), new
     return ("fixed" if not new.answer.failure else "changed" if old.answer.failure else "broke"), new
+
+
+def is_edited(old: Entry, new: Entry) -> bool:
+    return old.script != new.script or old.inputs not in (None, new.inputs)
+
+
+def may_be_edited(old: Entry, new: Entry) -> bool:
+    """Whether a difference between two answers could come from the case, and not from TVM."""
+    if not (old.answer and new.answer) or old.answer.failure == new.answer.failure:
+        return False
+    return is_edited(old, new) or old.inputs is None
+
+
+def _inputs(case: Case) -> str:
+    return key_of([(file.name, file.digest) for file in case.files], case.requirements)[:12]
 
 
 def _digest(case: Case) -> str:

@@ -18,7 +18,7 @@ from tvm_repro.runs.workbench import Workbench, open_workbench
 from tvm_repro.settings import Settings
 from tvm_repro.verdicts.verdict import Verdict
 from tvm_repro.watch.baseline import Entries, Entry
-from tvm_repro.watch.compare import compare, entry_for
+from tvm_repro.watch.compare import compare, entry_for, may_be_edited
 
 TRACKS = ("latest", "git:main")
 _CONFIRMATIONS = 2
@@ -42,6 +42,8 @@ class _Reading:
 
 @dataclass(frozen=True)
 class Survey:
+    """What one watch found."""
+
     report: Report
     entries: Entries
     """The baseline, once every shift has been reported."""
@@ -63,7 +65,7 @@ def survey(
         for case in cases
         for track, spec in tracks.items()
     ]
-    readings = _read(bench, readings)
+    readings = [_rebased(bench, reading) for reading in _read(bench, readings)]
     # One run cannot tell a change from a flaky case. The second reading sees every run.
     if doubted := [reading for reading in readings if reading.trend]:
         bench.runner.all([replace(each.job, runs=_confirmations(each), cold=True) for each in doubted])
@@ -113,6 +115,19 @@ def _read(bench: Workbench, readings: Sequence[_Reading]) -> list[_Reading]:
             done[index] = replace(readings[index], new=entry_for(outcome), reason=outcome.reason)
             update(count, len(readings))
     return done
+
+
+def _rebased(bench: Workbench, reading: _Reading) -> _Reading:
+    """Runs an edited case on the baseline's TVM: an edit is no change of TVM, and must hide none."""
+    old, new = reading.old, reading.new
+    if not (old and old.answer and new and may_be_edited(old, new)):
+        return reading
+    try:
+        again = entry_for(bench.runner.one(Job(reading.job.case, parse_spec(old.answer.tvm))))
+    except UsageError:
+        # Such as a commit that the clone no longer has.
+        return reading
+    return replace(reading, old=again) if again and again.answer else reading
 
 
 def _confirmations(reading: _Reading) -> int:

@@ -6,14 +6,15 @@ from pathlib import Path
 import click
 
 from tvm_repro.cli.commands.issues import author_option, github_option
-from tvm_repro.cli.options import DURATION, json_option, tvm_option, with_settings
+from tvm_repro.cli.options import DURATION, json_option, test_options, tvm_option, with_settings
 from tvm_repro.settings import Settings
 
 
 @click.command()
 @with_settings
-@click.argument("targets", nargs=-1, metavar="[ISSUE | ISSUE/CASE | SCRIPT | FOLDER]...")
+@click.argument("targets", nargs=-1, metavar="[ISSUE | ISSUE/CASE | SCRIPT | FOLDER | TEST]...")
 @tvm_option
+@test_options
 @click.option(
     "--baseline",
     "path",
@@ -32,6 +33,8 @@ def watch(
     settings: Settings,
     targets: tuple[str, ...],
     tvms: tuple[str, ...],
+    keyword: str | None,
+    junit: Path | None,
     path: Path,
     no_build: bool,
     budget: float | None,
@@ -49,16 +52,17 @@ def watch(
     from tvm_repro.cli.output import show
     from tvm_repro.github.publisher import Publisher
     from tvm_repro.github.server import server_from
-    from tvm_repro.repros.corpus import find_cases
     from tvm_repro.runs.matrix import columns_for
+    from tvm_repro.runs.selection import choose_cases
     from tvm_repro.runs.workbench import open_workbench
     from tvm_repro.watch import baseline
     from tvm_repro.watch.survey import TRACKS, settled, survey
 
-    display, cases, specs = Display(), find_cases(targets), columns_for(tvms or TRACKS)
+    display, specs = Display(), columns_for(tvms or TRACKS)
     before = baseline.load(path)
     publisher = Publisher(server_from(os.environ, github), settings, display, post, author) if post else None
     with open_workbench(settings, display, specs) as bench:
+        cases = choose_cases(bench, targets, specs, keyword, junit)
         found = survey(bench, cases, specs, before, Options(budget=budget, build=not no_build))
         show(found.report, settings, as_json)
     unpublished = publisher.publish_shifts(found.report, cases)[1] if publisher else set()
@@ -67,4 +71,4 @@ def watch(
         display.say(f"{'Updated' if before else 'Started'} {path}")
     if before and not found.report.shifts:
         display.say("Nothing changed since the baseline.")
-    return found.status or 3 * bool(unpublished)
+    return found.status or (3 if unpublished else 0)

@@ -1,16 +1,12 @@
 const MOST_TICKS = 300;
-const MOST_COMMITS = 30;
 const OPEN_BISECTIONS = 3;
 
-function commitItem(commit, proven) {
-  const linked = proven && /^https:\/\//.test(commit.pull_request ?? "");
-  const extras = [
-    ...commit.copies.map((copy) => `copied to a release branch as ${copy.slice(0, 10)}`),
-    ...commit.pins.map((pin) => `moves ${pin}`),
-  ];
-  const subject = linked ? make("a", { href: commit.pull_request }, commit.subject) : commit.subject;
-  return make("div", {}, code(commit.sha.slice(0, 10)), " ", subject, extras.length > 0 && quiet(` (${extras.join("; ")})`));
+function commitItem(commit) {
+  const reasons = commit.reasons?.length > 0 && quiet(` (${commit.reasons.join("; ")})`);
+  return make("div", {}, code(commit.sha.slice(0, 10)), " ", linked(commit.pull_request, commit.subject), reasons);
 }
+
+const probeStyle = (probe) => (probe.outcome === probe.verdict ? probe.verdict : "different");
 
 // Commits that ran sit above the line, and transplants below it. Close marks stack.
 function commitLine(found) {
@@ -38,8 +34,8 @@ function commitLine(found) {
     const free = lanes[edge].findIndex((last) => percent(probe.position) - last > 5);
     const lane = free < 0 ? lanes[edge].length : free;
     lanes[edge][lane] = percent(probe.position);
-    const title = `${probe.kind} ${probe.tvm}: ${probe.verdict}`;
-    const mark = make("span", { className: `verdict mark ${probe.verdict} ${edge}`, title }, String(probe.number));
+    const title = `${probe.kind} ${probe.tvm}: ${probe.outcome}`;
+    const mark = make("span", { className: `verdict mark ${probeStyle(probe)} ${edge}`, title }, String(probe.number));
     put(mark, probe.position).style.setProperty("--lane", lane);
   }
   line.style.margin = `${lanes.bottom.length * 26 + 14}px 24px ${lanes.top.length * 26 + 12}px`;
@@ -48,33 +44,27 @@ function commitLine(found) {
 }
 
 function probeTable(found) {
-  const rows = found.probes.map((probe, index) =>
-    tableRow("td", [String(index + 1), probe.kind, code(probe.tvm), badge(probe.verdict), probe.side, String(probe.runs), probe.reason ?? probe.signature]),
-  );
-  const heading = tableRow("th", ["", "kind", "TVM", "verdict", "side", "runs", ""]);
-  return make("details", {}, make("summary", {}, count(rows.length, "probe")), make("table", {}, heading, rows));
+  const rows = found.probes.map((probe, index) => {
+    const outcome = make("span", { className: `verdict ${probeStyle(probe)}` }, probe.outcome);
+    return tableRow("td", [String(index + 1), probe.kind, code(probe.tvm), outcome, probe.side, String(probe.runs), probe.reason ?? probe.signature]);
+  });
+  const heading = tableRow("th", ["", "kind", "TVM", "outcome", "side", "runs", ""]);
+  return folded(count(rows.length, "probe"), make("table", {}, heading, rows));
 }
 
-function bisectionCard(found, open) {
-  const commits = found.details.slice(0, MOST_COMMITS).map((commit) => commitItem(commit, found.proven));
-  if (found.details.length > MOST_COMMITS) commits.push(quiet(`and ${found.details.length - MOST_COMMITS} more`));
-  const changed = found.change !== "none";
+function bisectionCard(found, open, titled = true) {
+  const fact = ([label, text]) => [label, label === "Check" ? copyable(text) : ["Before", "After"].includes(label) ? code(text) : text];
+  const range = found.evidence === "range" ? found.details : [];
   return make(
     "details",
     { className: "card", open },
-    make("summary", {}, make("b", {}, found.name), `: ${found.finding} `, make("span", { className: "tag" }, found.evidence)),
+    make("summary", {}, make("b", {}, found.name), ": ", titled ? sentence(found.headline) : found.finding),
+    definitions([["Leads", found.leads.length > 0 && found.leads.map(commitItem)], ...found.facts.map(fact)]),
     found.span > 0 && commitLine(found),
-    definitions([
-      [found.proven ? "Commit" : "Candidates", commits.length > 0 && commits],
-      ["Change", changed && [code(found.before), " → ", code(found.after)]],
-      ["Stage", found.stage],
-      ["Evidence", changed && found.support],
-      ["Note", found.reason],
-      ["Check", found.command && code(found.command)],
-    ]),
+    range.length > 0 && folded(`${count(range.length, "commit")} in the range`, range.map(commitItem)),
     found.probes.length > 0 && probeTable(found),
   );
 }
 
 byId("bisections").hidden = !data.bisections.length;
-byId("bisections").append(...data.bisections.map((found) => bisectionCard(found, data.bisections.length <= OPEN_BISECTIONS)));
+byId("bisections").append(...data.bisections.map((found) => bisectionCard(found, data.bisections.length <= OPEN_BISECTIONS, !data.saysAll)));

@@ -1,67 +1,41 @@
 const ROWS_AT_ONCE = 100;
-const chosenVerdicts = new Set();
-let chosenButton = null;
+const STEPS = { ArrowLeft: [0, -1], ArrowRight: [0, 1], ArrowUp: [-1, 0], ArrowDown: [1, 0] };
+const MARKS = {
+  shims: ["*", "ran with shims for a renamed API"],
+  doubtful: ["?", "doubtful: a control fails here too"],
+  effect: ["Δ", "the patch changed this"],
+};
 let undrawn = [];
 
-function history(row) {
+function releaseHistory(row) {
   const [only, ...later] = row.history;
   if (!only) return "";
   if (!later.length) return only[1] === only[2] ? "" : `${only[0]} throughout`;
   return [only[0], ...later.map(([verdict, first]) => `${verdict} from ${first}`)].join(" → ");
 }
 
-function closePanel() {
-  byId("panel").hidden = true;
-  chosenButton?.classList.remove("chosen");
-  chosenButton?.focus();
-}
-
-function openPanel(row, column, button) {
-  const cell = row.cells[column];
-  const stretches = row.history.map(([verdict, first, last]) =>
-    make("li", {}, badge(verdict), first === last ? ` on ${first}` : ` from ${first} to ${last}`),
-  );
-  byId("panel").replaceChildren(
-    make(
-      "div",
-      {},
-      make("button", { className: "close", onclick: closePanel }, "Close"),
-      make("h2", {}, `${row.name} on ${data.columns[column]}`),
-      make("p", {}, row.title),
-      make("p", {}, badge(cell.verdict), " ", quiet(cell.facts)),
-      cell.remarks.map((remark) => make("p", {}, code(remark))),
-      stretches.length > 0 && [make("h3", {}, "History over releases"), make("ul", {}, stretches)],
-      data.bisections.filter((found) => found.name === row.name).map((found) => bisectionCard(found, false)),
-      cell.command && [make("h3", {}, "Repeat"), make("pre", {}, cell.command)],
-      cell.log && [make("h3", {}, "Log ", make("a", { href: cell.link }, "whole file")), make("pre", { className: "log" }, cell.log)],
-    ),
-  );
-  byId("panel").hidden = false;
-  byId("panel").focus();
-  chosenButton?.classList.remove("chosen");
-  chosenButton = button;
-  button.classList.add("chosen");
+function gridCell(row, cell, column) {
+  if (!cell) return make("td", {});
+  const button = badge(cell.verdict, "button");
+  const marks = Object.keys(MARKS).filter((name) => cell[name]);
+  button.append(...marks.map((name) => make("b", { className: `sign ${name}` }, MARKS[name][0])));
+  button.title = [data.meanings[cell.verdict], ...marks.map((name) => MARKS[name][1]), ...cell.remarks].join("\n");
+  button.tabIndex = -1;
+  button.onclick = () => openPanel(row, column, button);
+  return make("td", {}, button);
 }
 
 function gridRow(row) {
-  const cells = row.cells.map((cell, column) => {
-    if (!cell) return make("td", {});
-    const button = badge(cell.verdict, "button");
-    if (cell.shims) button.append("*");
-    button.title = cell.remarks.join("\n");
-    button.onclick = () => openPanel(row, column, button);
-    return make("td", {}, button);
-  });
-  const control = row.control && make("span", { className: "tag" }, "control");
-  const name = make("th", { scope: "row", title: row.title }, make("div", {}, row.name, " ", control), make("div", { className: "quiet" }, row.title));
-  return make("tr", {}, name, cells, make("td", { className: "history quiet" }, history(row)));
+  const tags = [row.control && "control", row.neverFailed && "never seen to fail"].filter(Boolean);
+  const name = make(
+    "th",
+    { scope: "row", title: `${row.name}\n${row.title}` },
+    make("div", {}, linked(row.issue, row.name), tags.flatMap((tag) => [" ", make("span", { className: "tag" }, tag)])),
+    make("div", { className: "quiet title" }, row.title),
+  );
+  const cells = row.cells.map((cell, column) => gridCell(row, cell, column));
+  return make("tr", {}, name, cells, make("td", { className: "history quiet" }, releaseHistory(row)));
 }
-
-const rows = data.rows.map((row) => {
-  const present = row.cells.filter(Boolean);
-  const text = [row.name, row.title, ...new Set(present.flatMap((cell) => cell.remarks))].join("\n").toLowerCase();
-  return { ...row, text, verdicts: new Set(present.map((cell) => cell.verdict)) };
-});
 
 // Laying out 10,000 cells takes seconds, so rows are drawn as they come near.
 function drawMore(number = ROWS_AT_ONCE) {
@@ -69,37 +43,48 @@ function drawMore(number = ROWS_AT_ONCE) {
   byId("more").hidden = !undrawn.length;
 }
 
-function filter() {
-  const words = byId("search").value.toLowerCase().split(/\s+/);
-  undrawn = rows.filter(
-    (row) =>
-      words.every((word) => row.text.includes(word)) &&
-      (!chosenVerdicts.size || [...chosenVerdicts].some((verdict) => row.verdicts.has(verdict))) &&
-      (!byId("differing").checked || row.verdicts.size > 1),
-  );
-  const all = undrawn.length === rows.length;
-  byId("shown").textContent = all ? "" : `${undrawn.length.toLocaleString("en")} of ${count(rows.length, "case")}`;
+function draw(rows) {
+  undrawn = rows;
   byId("grid").tBodies[0].replaceChildren();
   drawMore();
+  byId("grid").querySelector("button")?.setAttribute("tabindex", 0);
 }
 
-function verdictFilter(verdict) {
-  const cases = rows.filter((row) => row.verdicts.has(verdict)).length;
-  if (!cases) return [];
-  const button = Object.assign(badge(verdict, "button"), { ariaPressed: "false", title: `Show only the ${count(cases, "case")} with this verdict` });
-  button.append(` ${cases.toLocaleString("en")}`);
-  button.onclick = () => {
-    if (!chosenVerdicts.delete(verdict)) chosenVerdicts.add(verdict);
-    button.ariaPressed = String(chosenVerdicts.has(verdict));
-    filter();
-  };
-  return [button];
+function moveFocus(event) {
+  const start = event.target.closest("td");
+  if (!start || !STEPS[event.key] || event.altKey || event.metaKey) return;
+  event.preventDefault();
+  const [down, right] = STEPS[event.key];
+  const body = byId("grid").tBodies[0];
+  if (start.parentElement === body.lastChild) drawMore();
+  let [row, column] = [start.parentElement.sectionRowIndex, start.cellIndex];
+  for (let cell; (cell = body.rows[(row += down)]?.cells[(column += right)]); ) {
+    const button = cell.querySelector("button");
+    if (!button) continue;
+    button.focus();
+    return byId("panel").hidden || button.click();
+  }
 }
 
-const shimmed = data.rows.some((row) => row.cells.some((cell) => cell?.shims));
-byId("totals").textContent = rows.length
-  ? `${count(rows.length, "case")} on ${count(data.columns.length, "TVM")} · click a cell for its signature and log${shimmed ? " · * ran with shims" : ""}`
+// The Tab key stops at one cell: the last that had the focus.
+function holdTabStop(event) {
+  if (!event.target.matches("button")) return;
+  byId("grid").querySelector("button[tabindex='0']")?.setAttribute("tabindex", -1);
+  event.target.tabIndex = 0;
+}
+
+const allCells = data.rows.flatMap((row) => row.cells).filter(Boolean);
+const verdictsSeen = Object.keys(data.meanings).filter((verdict) => allCells.some((cell) => cell.verdict === verdict));
+byId("totals").textContent = data.rows.length
+  ? `${count(data.rows.length, "case")} on ${count(data.columns.length, "TVM")} · choose a cell for its log and script`
   : "";
+byId("legend").append(
+  definitions([
+    ...verdictsSeen.map((verdict) => [badge(verdict), data.meanings[verdict]]),
+    ...Object.keys(MARKS).filter((name) => allCells.some((cell) => cell[name])).map((name) => MARKS[name]),
+    ["never seen to fail", data.rows.some((row) => row.neverFailed) && "no TVM here fails, so the case may not show its bug"],
+  ]),
+);
 byId("shifts").hidden = !data.shifts.length;
 byId("shifts").append(
   definitions(
@@ -109,11 +94,10 @@ byId("shifts").append(
     ]),
   ),
 );
-byId("matrix").hidden = !rows.length;
-byId("verdicts").append(...data.verdicts.flatMap(verdictFilter));
-byId("grid").tHead.append(tableRow("th", ["Case", ...data.columns, data.rows.some(history) && "History"]));
-new IntersectionObserver((entries) => entries.at(-1).isIntersecting && drawMore(), { rootMargin: "1000px" }).observe(byId("more"));
+byId("matrix").hidden = !data.rows.length;
+const columnHeads = data.columns.map((column, index) => linked(data.pulls[index], column));
+byId("grid").tHead.append(tableRow("th", ["Case", ...columnHeads, data.rows.some(releaseHistory) && "History"]));
+byId("grid").onkeydown = moveFocus;
+byId("grid").addEventListener("focusin", holdTabStop);
+new IntersectionObserver((entries) => entries.at(-1).isIntersecting && drawMore(), { root: byId("scroller"), rootMargin: "1000px" }).observe(byId("more"));
 window.addEventListener("beforeprint", () => drawMore(Infinity));
-byId("search").oninput = byId("differing").onchange = filter;
-document.addEventListener("keydown", (event) => event.key === "Escape" && !byId("panel").hidden && closePanel());
-filter();
