@@ -33,7 +33,7 @@ def cli(new_settings, tmp_path_factory):
 def test_a_patched_column_stands_beside_the_plain_one_in_every_format(cli):
     done = cli("run", "20260/fold_constant", *ON, "--patch", "20260", "--expect", "pass")
     assert done.returncode == 0, done.stderr
-    assert [line.split() for line in done.stdout.splitlines()[:2]] == [
+    assert [line.split() for line in done.stdout.splitlines()[2:4]] == [
         ["case", "0.26.0", "0.26.0+20260"],
         ["20260/fold_constant", "bug", "pass"],
     ]

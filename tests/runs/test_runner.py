@@ -1,4 +1,7 @@
+import sqlite3
 from collections import deque
+from contextlib import closing
+from dataclasses import replace
 
 from hypothesis import given
 from hypothesis import strategies as st
@@ -8,10 +11,15 @@ from tvm_repro.environments.layers import link_tree
 from tvm_repro.environments.specs import parse_spec
 from tvm_repro.errors import MachineError
 from tvm_repro.repros.case import File, make_case
+from tvm_repro.runs import shimming
 from tvm_repro.runs.jobs import Job
 from tvm_repro.runs.lanes import Lane, Lanes
+from tvm_repro.verdicts.verdict import Judgement, Verdict
 
-JOB = Job(make_case("case", File.of("case.py", b"assert True")), parse_spec("0.26.0"))
+JOB = Job(
+    make_case("case", File.of("case.py", b"import tvm\nassert tvm.runtime.ShapeTuple([2])[0] == 2")),
+    parse_spec("0.26.0"),
+)
 
 
 def test_a_job_is_tried_again_once_the_index_is_back(workbench, settings, monkeypatch):
@@ -53,3 +61,52 @@ def test_lanes_hand_out_every_task_once(shapes, random):
         else:
             workers.remove(worker)
     assert sorted(done) == [task for items in tasks for task in items]
+
+
+def test_a_stored_result_follows_a_classifier_that_changes_its_mind_about_shims(workbench, monkeypatch):
+    source = b"import tvm\nassert tvm.tir.IntImm('int32', 1).value == 1"
+    job = Job(make_case("case", File.of("case.py", source)), parse_spec("0.26.0"))
+
+    def blind(patch):
+        patch.setattr(shimming, "judge", lambda case, observation: Judgement(Verdict.BUG))
+
+    with monkeypatch.context() as earlier:
+        blind(earlier)
+        assert not workbench().runner.one(job).shims
+    runner = workbench().runner
+    assert not runner.recall(job)
+    assert runner.one(job).shims
+    blind(monkeypatch)
+    assert not runner.recall(job).shims
+
+
+def test_a_server_is_left_alone_once_it_is_back_in_the_pool(workbench, monkeypatch):
+    class TakenAtOnce(list):
+        """As if another thread had begun to use it."""
+
+        def append(self, server):
+            super().append(server)
+            server.usable = False
+
+        def __iadd__(self, servers):
+            for server in servers:
+                self.append(server)
+            return self
+
+    bench, started = workbench(jobs=1), []
+    bench.executor._idle = TakenAtOnce()
+    start = bench.sandbox.start
+    bench.runner.one(JOB)
+    monkeypatch.setattr(bench.sandbox, "start", lambda launch: started.append(launch) or start(launch))
+    assert (bench.runner.one(replace(JOB, stored=False)).verdict, started) == ("pass", [])
+
+
+def test_a_damaged_row_is_run_again(workbench, settings):
+    runner = workbench().runner
+    runner.one(JOB)
+    for damage in ("x'ff00'", "'{\"status\": '", "7"):
+        with closing(sqlite3.connect(settings.cache / "results.sqlite")) as database, database:
+            database.execute(f"UPDATE observations SET json = {damage}")
+        outcome = runner.one(JOB)
+        assert (outcome.verdict, outcome.recalled) == ("pass", False)
+    assert runner.one(JOB).recalled

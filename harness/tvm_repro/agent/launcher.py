@@ -10,5 +10,7 @@ if __name__ == "__main__":
     # Python put this folder on the path, where the agent's modules would hide a script's.
     sys.path[:] = [str(package.parent), *(path for path in sys.path if path != str(package))]
     if sys.argv[1:2] == ["--case"]:
-        importlib.import_module(f"{package.name}.case").start(json.loads(Path(sys.argv[2]).read_bytes()))
+        request = json.loads(Path(sys.argv[2]).read_bytes())
+        importlib.import_module(f"{package.name}.stages").finish(request)
+        importlib.import_module(f"{package.name}.case").start(request)
     importlib.import_module(f"{package.name}.server").main()

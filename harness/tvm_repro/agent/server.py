@@ -8,7 +8,6 @@ case from the server on top. Only one process reads requests at any time.
 from __future__ import annotations
 
 import gc
-import importlib
 import json
 import os
 import select
@@ -18,7 +17,7 @@ import tempfile
 import traceback
 from typing import Any, NoReturn
 
-from . import case, processes, supervisor
+from . import processes, stages, supervisor
 
 
 def main() -> None:
@@ -93,7 +92,7 @@ class _Server:
 
                 pytest_parent.collect(stage, self._scratch[0], self.serve)
             else:
-                _load(stage)
+                stages.load(stage)
                 self.serve()
         finally:
             os._exit(1)
@@ -101,11 +100,3 @@ class _Server:
     def _reply(self, reply: dict[str, Any]) -> None:
         self._replies.write(json.dumps(reply).encode() + b"\n")
         self._replies.flush()
-
-
-def _load(stage: dict[str, Any]) -> None:
-    gc.disable()
-    case.add_paths(stage["paths"])
-    for module in stage["modules"]:
-        importlib.import_module(module)
-    gc.enable()

@@ -2,12 +2,14 @@
 
 import os
 import shlex
+from collections.abc import Sequence
 from dataclasses import replace
 
 from tvm_repro.environments.packages import layers_of
 from tvm_repro.environments.specs import Spec
 from tvm_repro.errors import UsageError
 from tvm_repro.repros.case import Case, File, make_case
+from tvm_repro.repros.suites import together
 from tvm_repro.runs.jobs import Job
 from tvm_repro.runs.placement import Placer
 from tvm_repro.runs.server import CASE_ENVIRONMENT, import_path, launch_for, layer_mount, stage_files
@@ -28,7 +30,9 @@ def bare_case() -> Case:
     return make_case("import", File.of("import_tvm.py", b"import tvm\n"))
 
 
-def open_shell(bench: Workbench, spec: Spec, case: Case | None) -> int:
+def open_shell(bench: Workbench, spec: Spec, cases: Sequence[Case] | Case | None) -> int:
+    """A shell with the files and the packages of all the cases."""
+    case = cases if isinstance(cases, Case) else _joined(cases) if cases else None
     placed = Placer(bench.environments).place(bench.runner.task(Job(case or bare_case(), spec)))
     with bench.cache.scratch() as scratch:
         if case:
@@ -39,6 +43,12 @@ def open_shell(bench: Workbench, spec: Spec, case: Case | None) -> int:
         argv = ("/bin/sh", "-c", _SHELL, "sh", shlex.join(launch.argv), bench.sandbox.where(files))
         env = {**launch.env, "TERM": os.environ.get("TERM", "dumb"), **(paths if placed.folders else {})}
         return bench.sandbox.interact(replace(launch, argv=argv, env=env))
+
+
+def _joined(cases: Sequence[Case]) -> Case:
+    first = together(cases) if cases[0].test else cases[0]
+    requirements = tuple(sorted({line for case in cases for line in case.requirements}))
+    return replace(first, requirements=requirements, trusted=all(case.trusted for case in cases))
 
 
 def export_image(bench: Workbench, spec: Spec, case: Case, tag: str | None) -> str:
@@ -66,7 +76,8 @@ def export_image(bench: Workbench, spec: Spec, case: Case, tag: str | None) -> s
     env = {**ENVIRONMENT, **CASE_ENVIRONMENT, "HOME": "/tmp"}
     env["PYTHONPATH"] = "/opt/tvm/python:/opt/tvm-packages:/opt/packages"
     # No `exec`: process 1 ignores the signals that crashes raise.
-    command = shlex.join(["env", *map("=".join, env.items()), "python3", f"./{case.script.name}"])
+    arguments = ["-m", "pytest", "--runxfail", case.test.id] if case.test else [f"./{case.script.name}"]
+    command = shlex.join(["env", *map("=".join, env.items()), "python3", *arguments])
     context = {f"repro/{file.name}": file.data for file in (case.script, *case.files)}
     image = images.build(
         "repro", image, {**context, "run": f"cp -R /opt/repro/. .\n{command}\nexit $?\n".encode()}

@@ -9,7 +9,8 @@ from dataclasses import replace
 from itertools import takewhile
 from pathlib import Path
 
-from tvm_repro import renames
+from msgspec import structs
+
 from tvm_repro.data import table
 from tvm_repro.environments.provider import Environments
 from tvm_repro.errors import MachineError, ReproError
@@ -20,11 +21,10 @@ from tvm_repro.runs.lanes import Lane, Lanes
 from tvm_repro.runs.placement import Placer
 from tvm_repro.runs.records import Records
 from tvm_repro.runs.server import Placed, Server, Stage
+from tvm_repro.runs.shimming import wants_shims
 from tvm_repro.sandbox.protocol import Sandbox
 from tvm_repro.store.cache import Cache
-from tvm_repro.verdicts.judge import judge
 from tvm_repro.verdicts.observation import Observation
-from tvm_repro.verdicts.verdict import Verdict
 
 _TASK_SECONDS = 0.25
 _Item = tuple[int, Placed]
@@ -64,7 +64,7 @@ class LocalExecutor:
             if (
                 _is_collected(shared[index])
                 and isinstance(result, Observation)
-                and _wants_shims(shared[index], result)
+                and wants_shims(shared[index].task, result)
             ):
                 later.append((index, alone[index]))
             else:
@@ -132,9 +132,8 @@ class LocalExecutor:
         depth = max(_shared(placed.stages, following.stages if following else ()), _through_tvm(placed))
         self._health.require(placed, lambda check: self._run(check, layers, _through_tvm(check)))
         observation = self._run(placed, layers, depth)
-        if not _is_collected(placed) and _wants_shims(placed, observation):
-            shimmed = self._run(placed, layers, depth, shims=True)
-            return shimmed if shimmed.shims else observation
+        if not _is_collected(placed) and wants_shims(placed.task, observation):
+            return structs.replace(observation, shimmed=self._run(placed, layers, depth, shims=True))
         return observation
 
     def _run(self, placed: Placed, layers: frozenset[Path], depth: int, shims: bool = False) -> Observation:
@@ -149,19 +148,18 @@ class LocalExecutor:
         try:
             return server.run(placed, depth, shims)
         finally:
-            with self._guard:
-                if server.usable:
-                    self._idle.append(server)
-                spare = [self._idle.pop(0)] if len(self._idle) > self._jobs else []
-            for each in spare if server.usable else [server]:
-                each.close()
+            self._give_back(server)
 
-
-def _wants_shims(placed: Placed, observation: Observation) -> bool:
-    case = placed.task.case
-    return placed.task.shims and (
-        renames.unnoticed(case.source) or judge(case, observation).verdict is Verdict.INCOMPATIBLE
-    )
+    def _give_back(self, server: Server) -> None:
+        """Once it is in the pool, it is another thread's."""
+        if not server.usable:
+            server.close()
+            return
+        with self._guard:
+            self._idle.append(server)
+            spare = self._idle.pop(0) if len(self._idle) > self._jobs else None
+        if spare:
+            spare.close()
 
 
 def _is_collected(placed: Placed) -> bool:

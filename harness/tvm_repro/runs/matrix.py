@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from tvm_repro.environments.series import find_series
 from tvm_repro.environments.specs import Spec, parse_spec
 from tvm_repro.reports import files
-from tvm_repro.reports.model import Cell, Report, Shard, remarks
+from tvm_repro.reports.model import DOUBTFUL, NEVER_FAILED, Cell, Report, Shard, remarks
 from tvm_repro.reports.scripts import with_script
 from tvm_repro.reports.text import printable
 from tvm_repro.repros.case import Case
@@ -19,7 +19,6 @@ from tvm_repro.runs.workbench import Workbench
 from tvm_repro.settings import Settings
 from tvm_repro.verdicts.verdict import STAND_IN_TARGET, Verdict
 
-NEVER_FAILED = "never seen to fail"
 NOT_STATED = "no expected failure stated"
 NOTHING_OF_THE_GPU = (
     "it passes on llvm, which says nothing of the GPU, since no TVM here shows the failure on llvm"
@@ -136,16 +135,16 @@ def command_for(settings: Settings, case: Case, specs: Sequence[Spec], repeat: i
 def annotate(cells: Sequence[Cell]) -> tuple[Cell, ...]:
     """Add what only the whole matrix shows: failing controls, and cases that pass everywhere."""
     cells = _weigh_stand_ins(cells)
-    failed = {cell.name for cell in cells if cell.verdict.answers and cell.verdict is not Verdict.PASS}
+    failed = {cell.name for cell in cells if cell.fails}
     doubts = defaultdict(list)
     for cell in cells:
         if cell.control and cell.verdict is not Verdict.PASS and (cell.verdict.answers or cell.runs):
             doubts[cell.repro, cell.tvm].append(
-                f"doubtful: the control {cell.case} gives {cell.verdict} here"
+                f"{DOUBTFUL}the control {cell.case} gives {cell.verdict} here"
             )
 
     def noted(cell: Cell) -> Cell:
-        own = [note for note in cell.notes if note != NEVER_FAILED and not note.startswith("doubtful: ")]
+        own = [note for note in cell.notes if note != NEVER_FAILED and not note.startswith(DOUBTFUL)]
         if cell.verdict.answers and not cell.control:
             own += doubts[cell.repro, cell.tvm]
             # A repro that passes everywhere may be broken. A test, named by its file, is meant to.

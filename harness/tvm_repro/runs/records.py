@@ -1,5 +1,6 @@
 """Keeps observations under a key that covers all that can change them."""
 
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -30,6 +31,8 @@ def _renames_key() -> str:
 
 
 class Records:
+    """The stored observations of one sandbox."""
+
     def __init__(self, results: Results, sandbox: Sandbox) -> None:
         self._results, self._sandbox = results, sandbox
 
@@ -42,7 +45,12 @@ class Records:
         )
 
     def recall(self, key: str) -> list[Observation]:
-        return [msgspec.json.decode(json, type=Observation) for json in self._results.recall(key)]
+        """Oldest first. A damaged row is passed over, so its run is made again."""
+        found = []
+        for json in self._results.recall(key):
+            with suppress(msgspec.DecodeError, UnicodeError):
+                found.append(msgspec.json.decode(json, type=Observation))
+        return found
 
     def add(self, key: str, observation: Observation) -> None:
         self._results.add(key, msgspec.json.encode(observation))

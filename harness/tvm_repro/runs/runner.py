@@ -1,5 +1,6 @@
 """Gives each job its outcome, from stored observations where there are enough and by running it if not."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -20,6 +21,8 @@ from tvm_repro.errors import (
 from tvm_repro.repros.case import Case, package_name
 from tvm_repro.runs.jobs import Executor, Job, Limits, Outcome, Task
 from tvm_repro.runs.records import Records
+from tvm_repro.runs.shimming import counted_run
+from tvm_repro.runs.tally import Run, Tally, standing
 from tvm_repro.sandbox.protocol import Sandbox
 from tvm_repro.settings import Settings
 from tvm_repro.verdicts.judge import combine, judge
@@ -27,18 +30,20 @@ from tvm_repro.verdicts.observation import Observation
 from tvm_repro.verdicts.verdict import Judgement, Verdict
 
 
-@dataclass
+@dataclass(eq=False)
 class _Pending:
-    job: Job
+    """A task that needs more runs, and the jobs that wait for it."""
+
     task: Task
     key: str | None
-    observations: list[Observation]
-    missing: int
+    tally: Tally
     waiting: list[tuple[int, Job]] = field(default_factory=list)
     error: ReproError | None = None
 
 
 class Runner:
+    """Answers jobs. Every command asks it, and so shares its stored results and its care with timeouts."""
+
     def __init__(
         self,
         settings: Settings,
@@ -73,21 +78,18 @@ class Runner:
                 yield index, plan
             else:
                 pending.setdefault((plan.key or index, job.runs, job.cold), plan).waiting.append((index, job))
-        owners = [plan for plan in pending.values() for _ in range(plan.missing)]
-        for number, result in self._executor.observe([plan.task for plan in owners]) if owners else ():
-            plan = owners[number]
-            plan.missing -= 1
-            self._take(plan, result)
-            if not plan.missing:
+        plans = list(pending.values())
+        while plans:
+            for plan in self._round(plans):
                 for index, job in plan.waiting:
                     recipe = self.recipe(job.spec)
-                    yield (
-                        index,
-                        _failed(job, plan.error, recipe)
-                        if plan.error
-                        else _judged(job, recipe, plan.observations),
-                    )
-                plan.observations.clear()
+                    if plan.error:
+                        yield index, _failed(job, plan.error, recipe)
+                    else:
+                        yield index, _judged(job, recipe, plan.tally.observations)
+                plan.waiting.clear()
+                plan.tally.observations.clear()
+            plans = [plan for plan in plans if plan.waiting]
 
     def recall(self, job: Job) -> Outcome | None:
         """The outcome, if it takes no run to know it."""
@@ -152,29 +154,49 @@ class Runner:
         except ReproError as error:
             return _failed(job, error, recipe)
         key = self._records.key(task) if job.stored and recipe.native != "env" else None
-        known = self._known(key, job.cold) if key else []
+        known = self._known(key, task) if key else []
         if len(known) >= job.runs:
             return _judged(job, recipe, known, recalled=True)
-        return _Pending(job, task, key, known, job.runs - len(known))
+        return _Pending(task, key, Tally(job.runs, known, confirms=job.stored))
 
-    def _known(self, key: str, cold: bool) -> list[Observation]:
+    def _known(self, key: str, task: Task) -> list[Observation]:
         stored = self._records.recall(key)
         if self._settings.fresh:
             stored = stored[self._stale.setdefault(key, len(stored)) :]
-        return [observation for observation in stored if observation.cold or not cold]
+        counted = standing(filter(None, (counted_run(task, observation) for observation in stored)))
+        return [observation for observation in counted if observation.cold or not task.cold]
+
+    def _round(self, plans: Sequence[_Pending]) -> Iterator[_Pending]:
+        """Make the runs that are missing, and yield each plan that then needs no more."""
+        owners = [plan for plan in plans for _ in range(plan.tally.missing)]
+        running = Counter(owners)
+        for number, result in self._executor.observe([plan.task for plan in owners]):
+            plan = owners[number]
+            running[plan] -= 1
+            self._take(plan, result)
+            if not running[plan]:
+                self._store(plan, plan.tally.end_round())
+                if plan.error or not plan.tally.missing:
+                    yield plan
 
     def _take(self, plan: _Pending, result: Observation | ReproError) -> None:
         if isinstance(result, ReproError):
             plan.error = result
             return
-        judgement = judge(plan.job.case, result)
+        run = Run(result, counted_run(plan.task, result) or result)
+        judgement = judge(plan.task.case, run.counted)
         if judgement.verdict is Verdict.ERROR:
-            plan.error = MachineError(f"{judgement.reason}\n{result.output}")
+            plan.error = MachineError(f"{judgement.reason}\n{run.counted.output}")
             return
-        plan.observations.append(result)
+        believed = plan.tally.add(run)
         # A limit that our supervisor did not impose was the machine's, and may be gone next time.
-        if plan.key and (judgement.verdict is not Verdict.LIMIT or result.stopped):
-            self._records.add(plan.key, result)
+        if judgement.verdict is not Verdict.LIMIT or run.counted.stopped:
+            self._store(plan, believed)
+
+    def _store(self, plan: _Pending, runs: Sequence[Run]) -> None:
+        if plan.key:
+            for run in runs:
+                self._records.add(plan.key, run.stored)
 
     def _unnamed_packages(self, case: Case) -> str | None:
         facts = table("packages")

@@ -11,6 +11,7 @@ from typing import Any
 
 import msgspec
 
+from tvm_repro.agent.clock import IMPORT_SECONDS, most_seconds
 from tvm_repro.data import table
 from tvm_repro.environments.interpreters import Installation
 from tvm_repro.environments.layers import byte_compile
@@ -139,7 +140,8 @@ class Server:
     def run(self, placed: Placed, depth: int, shims: bool = False) -> Observation:
         """Run a task. Its first `depth` stages are worth keeping for the tasks that follow."""
         task = placed.task
-        self._stand_on(placed, depth)
+        refused = not self._stand_on(placed, depth)
+        rest = () if refused else placed.stages[len(self.stages) :]
         collected = bool(self.stages and self.stages[-1].tests)
         staged = self._collected if collected else self._stage(task.case)
         files = f"{self._sandbox.where(self._files)}/{staged}"
@@ -149,6 +151,7 @@ class Server:
             "script": task.case.script.name,
             "files": files,
             "paths": paths,
+            "stages": [self._imports(stage, placed) for stage in rest if not stage.tests],
             "arguments": task.arguments,
             "limits": task.limits,
             "cold": task.cold,
@@ -157,13 +160,15 @@ class Server:
             "metadata": task.case.metadata,
             "test": task.case.test and {"node": task.case.test.node},
         }
-        reply = self._ask(request, task.limits.seconds + _GRACE)
+        reply = self._ask(request, 2 * most_seconds(task.limits.seconds + IMPORT_SECONDS))
         if not collected:
             self._unstage(staged)
         # Without a home, the reply is that of the parent of a server that the case has killed.
         self.usable = reply.clean and bool(reply.home) and bool(task.case.test or not self.housing.stranger)
         if not reply.home:
             raise MachineError(f"the fork server in the {self._sandbox.name} sandbox ended unexpectedly")
+        if reply.stopped == "stall":
+            raise MachineError("the case was paused, or the machine is too busy to give it its time")
         if reply.disk_full and not self._sandbox.isolated:
             raise MachineError("the disk that holds the temporary folder is full")
         names = {f"{path}/": name for path, name in zip(paths, placed.folders.values(), strict=True)}
@@ -174,7 +179,8 @@ class Server:
     def close(self) -> None:
         self._cleanup.close()
 
-    def _stand_on(self, placed: Placed, depth: int) -> None:
+    def _stand_on(self, placed: Placed, depth: int) -> bool:
+        """False if a stage fails."""
         stages = () if placed.task.cold else placed.stages
         while tuple(self.stages) != stages[: len(self.stages)]:
             self._ask({"op": "pop"}, _GRACE)
@@ -184,12 +190,16 @@ class Server:
             wanted = (*self.stages, stage)
             if wanted in self._refused or not self._push(stage, placed):
                 self._refused.add(wanted)
-                return
+                return False
             self.stages.append(stage)
+        return True
+
+    def _imports(self, stage: Stage, placed: Placed) -> dict[str, Any]:
+        paths = [_inside(self._sandbox, placed, stage.folder)] if stage.folder else []
+        return {"paths": paths, "modules": stage.modules}
 
     def _push(self, stage: Stage, placed: Placed) -> bool:
-        paths = [_inside(self._sandbox, placed, stage.folder)] if stage.folder else []
-        request: dict[str, Any] = {"op": "push", "paths": paths, "modules": stage.modules}
+        request = {"op": "push", **self._imports(stage, placed)}
         if not stage.tests:
             return self._ask(request, _PATIENCE).ready
         self._collected, limits = self._stage(stage.tests), placed.task.limits

@@ -20,6 +20,8 @@ COMMIT;
 
 
 class Results:
+    """The database: rows of JSON under keys, which several runs may add to at once."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         self._guard = threading.Lock()
@@ -36,8 +38,8 @@ class Results:
     def recall(self, key: str) -> list[bytes]:
         """Oldest first."""
         with self._errors():
-            rows = self._database.execute("SELECT json FROM observations WHERE key = ? ORDER BY rowid", [key])
-            return [json for (json,) in rows]
+            query = "SELECT CAST(json AS BLOB) FROM observations WHERE key = ? ORDER BY rowid"
+            return [json or b"" for (json,) in self._database.execute(query, [key])]
 
     def add(self, key: str, json: bytes) -> None:
         with self._errors():
