@@ -1,7 +1,9 @@
-"""An issue's text, from GitHub or from a saved file."""
+"""The text of issues, from GitHub or from saved files."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from email import message_from_bytes, policy
 from pathlib import Path
 
@@ -17,6 +19,8 @@ LARGEST_FILE = 2 * MIB
 
 @dataclass(frozen=True)
 class Issue:
+    """A bug report, and where it came from."""
+
     name: str
     """Its number, or else its file's stem."""
     title: str
@@ -33,6 +37,7 @@ class _Json(msgspec.Struct):
     html_url: str | None = None
     url: str | None = None
     issue: "_Json | None" = None
+    pull_request: object = None
 
 
 def read_issue(source: str, server: Server, progress: Progress) -> Issue:
@@ -41,6 +46,29 @@ def read_issue(source: str, server: Server, progress: Progress) -> Issue:
     if reference := server.reference(source):
         return _fetched(reference, server, progress)
     raise UsageError(f"{source!r} is not an issue's number, an issue's URL or a saved file")
+
+
+def open_issues(
+    server: Server, progress: Progress, labels: Sequence[str], since: datetime | None
+) -> list[Issue]:
+    """Those that have all the labels and were updated since then, oldest first."""
+    from tvm_repro.github.client import Client
+
+    # In this order, an issue that is opened meanwhile moves no other to the next page.
+    filters = {"state": "open", "sort": "created", "direction": "asc"}
+    if labels:
+        filters["labels"] = ",".join(labels)
+    if since:
+        filters["since"] = f"{since.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}"
+    repository = server.repository
+    listed = Client(server, progress).pages(
+        f"/repos/{repository}/issues", list[_Json], f"repository {repository}", **filters
+    )
+    return [
+        Issue(str(each.number), each.title, each.body or "", server.url(Reference(repository, each.number)))
+        for each in listed
+        if each.number and each.pull_request is None
+    ]
 
 
 def _fetched(reference: Reference, server: Server, progress: Progress) -> Issue:

@@ -7,10 +7,11 @@ from pathlib import PurePosixPath
 from urllib.parse import unquote
 
 from tvm_repro.data import table
-from tvm_repro.errors import ReproError
+from tvm_repro.errors import MachineError, ReproError
 from tvm_repro.repros.case import LARGEST_REPRO, LARGEST_SCRIPT, MOST_FILES
 from tvm_repro.repros.extraction import needs
 from tvm_repro.repros.extraction.archives import unpack
+from tvm_repro.repros.extraction.needs import Lack, Need
 from tvm_repro.repros.extraction.scripts import Script
 
 MOST_LINKS = 5
@@ -27,6 +28,12 @@ class Attachments:
     files: Mapping[str, bytes] = field(default_factory=dict)
     problems: tuple[str, ...] = ()
     """Why each other link gave nothing."""
+    unreachable: bool = False
+    """Whether the network was at fault, and not the reporter."""
+
+    @property
+    def need(self) -> Need:
+        return Need(Lack.DOWNLOAD if self.unreachable else Lack.ATTACHMENT, self.problems)
 
     def sources(self) -> dict[str, str]:
         """The text of each Python file, by path. GitHub took these only as `.txt` for years."""
@@ -69,18 +76,19 @@ def links(text: str) -> list[str]:
 
 def fetch(urls: Sequence[str], download: Download) -> Attachments:
     files: dict[str, bytes] = {}
-    problems = []
+    problems, unreachable = [], False
     for url in urls:
         try:
             more = files | _without_top(unpack(unquote(url.rpartition("/")[2]), download(url)))
         except ReproError as error:
             problems.append(str(error))
+            unreachable |= isinstance(error, MachineError)
             continue
         if len(more) > MOST_FILES or sum(map(len, more.values())) > LARGEST_REPRO:
             problems.append(f"with {url}, the attachments hold more than a repro may")
         else:
             files = more
-    return Attachments(files, tuple(problems))
+    return Attachments(files, tuple(problems), unreachable)
 
 
 def pointed_at(script: Script, attachments: Attachments) -> tuple[Script, list[str]]:

@@ -17,7 +17,7 @@ from tvm_repro.repros.extraction.blocks import Block
 from tvm_repro.repros.extraction.failures import Failure
 from tvm_repro.repros.extraction.needs import Lack, Need, NoScriptError
 from tvm_repro.repros.extraction.scripts import Script, assemble, lone_import, unknown_names
-from tvm_repro.repros.imports import companions, has_check
+from tvm_repro.repros.imports import companions, has_check, possible_modules
 from tvm_repro.repros.metadata import Expected, Metadata
 
 MOST_BLOCKS = 200
@@ -111,7 +111,7 @@ def _refusal(
     if links and not uploads.files:
         why = f" ({uploads.problems[0]})" if uploads.problems else ""
         where = f" It may be in the attachment {', '.join(links)}{why}: download it, and run it."
-        return NoScriptError(message + where, Need(Lack.ATTACHMENT, uploads.problems))
+        return NoScriptError(message + where, uploads.need)
     if unknown:
         names = tuple(unknown[:10])
         return NoScriptError(f"{message} Its code never defines {', '.join(names)}.", Need(Lack.NAMES, names))
@@ -186,7 +186,7 @@ def _lacks(
     if names := tuple(files[:5]):
         note = f"it needs {', '.join(names)} beside it; get that from"
         if links and (uploads.problems or not uploads.files):
-            yield Need(Lack.ATTACHMENT, uploads.problems), f"{note} the attachment {', '.join(links)}"
+            yield uploads.need, f"{note} the attachment {', '.join(links)}"
         else:
             yield Need(Lack.FILES, names), f"{note} the reporter, since it is not attached"
     if names := tuple(name for name in needs.unknown_modules(script) if name not in uploads.modules()):
@@ -218,7 +218,8 @@ def _helper_packages(uploads: Attachments) -> set[str]:
     for source in uploads.sources().values():
         with suppress(SyntaxError):  # The run reports it.
             trees.append(forms.parse(source))
-    return companions(trees)
+    nodes = (node for tree in trees for node in ast.walk(tree))
+    return companions(module for node in nodes for module in possible_modules(node))
 
 
 def _case_name(number: int, total: int) -> str:

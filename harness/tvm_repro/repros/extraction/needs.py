@@ -23,7 +23,11 @@ class Lack(Enum):
     NAMES = auto()
     FILES = auto()
     ATTACHMENT = auto()
-    """It is there, and could not be had."""
+    """It is gone, damaged, too large, or not on GitHub."""
+    DOWNLOAD = auto()
+    """GitHub could not be reached."""
+    CLONE = auto()
+    """The report names a test of TVM's, and there is no clone to read it from."""
     PACKAGES = auto()
     FAILURE = auto()
     """The report does not say what goes wrong."""
