@@ -10,7 +10,7 @@ Quote = Callable[[str], str]
 
 MEANINGS = {
     Verdict.PASS: "works",
-    Verdict.BUG: "fails, and in the reported way if one is stated",
+    Verdict.BUG: "fails (as reported, if the case states a failure)",
     Verdict.DIFFERENT: "still fails, with another message",
     Verdict.INCOMPATIBLE: "uses an API that this TVM lacks",
     Verdict.INVALID: "cannot tell, for a reason in the script",

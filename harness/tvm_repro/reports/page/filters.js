@@ -47,9 +47,9 @@ function loadFilters() {
 }
 
 function verdictFilter(verdict) {
-  const cases = searchable.filter((row) => row.verdicts.has(verdict)).length;
-  const button = Object.assign(badge(verdict, "button"), { value: verdict, title: `Show only the ${count(cases, "case")} with this verdict` });
-  button.append(` ${cases.toLocaleString("en")}`);
+  const having = searchable.filter((row) => row.verdicts.has(verdict)).length;
+  const button = Object.assign(badge(verdict, "button"), { value: verdict, title: `Show only the ${count(having, "case")} with this verdict` });
+  button.append(` ${having.toLocaleString("en")}`);
   button.onclick = () => {
     if (!chosenVerdicts.delete(verdict)) chosenVerdicts.add(verdict);
     saveFilters();

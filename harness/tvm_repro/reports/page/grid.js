@@ -75,9 +75,9 @@ function holdTabStop(event) {
 
 const allCells = data.rows.flatMap((row) => row.cells).filter(Boolean);
 const verdictsSeen = Object.keys(data.meanings).filter((verdict) => allCells.some((cell) => cell.verdict === verdict));
-byId("totals").textContent = data.rows.length
-  ? `${count(data.rows.length, "case")} on ${count(data.columns.length, "TVM")} · choose a cell for its log and script`
-  : "";
+const controls = data.rows.filter((row) => row.control).length;
+const cases = count(data.rows.length - controls, "case") + (controls ? ` and ${count(controls, "control")}` : "");
+byId("totals").textContent = data.rows.length ? `${cases} on ${count(data.columns.length, "TVM")} · choose a cell for its log and script` : "";
 byId("legend").append(
   definitions([
     ...verdictsSeen.map((verdict) => [badge(verdict), data.meanings[verdict]]),
