@@ -73,8 +73,8 @@ TABLE = {
     "a typo in a process pool": (POOL.format("prnt(1)"), "invalid", "NameError"),
     "a failure in a child process": (
         f"import multiprocessing as mp\np = mp.Process(target=lambda: {DIVIDE})\np.start()\np.join()",
-        "invalid",
-        "process that it started",
+        "bug",
+        "Divide by zero",
     ),
     "a kernel for a GPU": (
         GRAPH.format("R.add(x, x)")
@@ -115,7 +115,7 @@ TABLE = {
     ),
     "a crash outside TVM": (TORN, "invalid", "outside TVM"),
     "a missing name": ("tvm.relax.no_such_thing()", "incompatible", "no_such_thing"),
-    "a missing module": ("import tvm.relay", "incompatible", "tvm.relay"),
+    "a missing module": ("import tvm.gone", "incompatible", "tvm.gone"),
     "a missing import": ("from tvm.relax import Nothing", "incompatible", "Nothing"),
     "a missing keyword": ("tvm.te.placeholder((1,), colour=1)", "incompatible", "colour"),
     "a missing method": ("tvm.IRModule().no_such_method()", "incompatible", "no_such_method"),

@@ -8,7 +8,9 @@ import itertools
 import linecache
 import re
 import sys
+import traceback
 import types
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -21,11 +23,30 @@ _FRAME = re.compile(r'^  File "(.*)", line ([0-9]+), in (.*)', re.MULTILINE)
 
 
 class Describer:
+    """Knows which files are the script's, and describes exceptions and frames accordingly."""
+
     def __init__(self, home: Path) -> None:
-        self._home = f"{home}/"
+        self._own: tuple[str, ...] = (f"{home}/",)
+
+    def adopt(self, filename: str) -> None:
+        """Count a file outside the case's folder as the script's."""
+        self._own += (filename,)
 
     def is_script(self, filename: str) -> bool:
-        return filename.startswith(self._home)
+        return filename.startswith(self._own)
+
+    def is_calling(self) -> bool:
+        """Whether the script, and not TVM, has led to this call."""
+        owners = (self.owner(frame.f_code.co_filename) for frame, _ in traceback.walk_stack(sys._getframe()))
+        return next((owner for owner in owners if owner in ("script", "tvm")), None) == "script"
+
+    def stack(self, frames: Iterable[tuple[types.FrameType, int]]) -> list[dict[str, Any]]:
+        """The script's frames among these."""
+        codes = ((frame.f_code, line) for frame, line in frames)
+        own = [(code, line) for code, line in codes if self.is_script(code.co_filename)]
+        return [
+            self._frame(code.co_filename, line or 0, code.co_name) for code, line in own[:_FRAMES_AT_EACH_END]
+        ]
 
     def chain(self, error: BaseException) -> list[dict[str, Any]]:
         """The exception, then its cause, and so on."""
@@ -75,11 +96,11 @@ class Describer:
             "file": file,
             "line": line,
             "function": function[:300],
-            "owner": self._owner(file),
+            "owner": self.owner(file),
             "code": linecache.getline(file, line).strip()[:300],
         }
 
-    def _owner(self, filename: str) -> str:
+    def owner(self, filename: str) -> str:
         if self.is_script(filename):
             return "script"
         if filename == "<ast>":

@@ -1,94 +1,93 @@
-"""Sees the failures that pytest, unittest and threads keep to themselves.
+"""Sees the failures and skips that pytest and unittest keep to themselves, in a script that calls them.
 
 A test runner's exit status is the same for a typo as for a bug, so the verdict needs the exceptions.
 """
 
 from __future__ import annotations
 
-import re
-import threading
 from collections.abc import Callable
-from contextlib import suppress
+from types import ModuleType
 from typing import Any
 
-from .exceptions import Describer
+from .patching import after_import, around
+from .watcher import Emit, Watcher
 
 _MOST = 50
 
 
 class _Suite:
-    """Also a pytest plugin."""
+    """Counts the tests that run. Also a pytest plugin."""
 
-    def __init__(self, emit: Callable[[str, Any], None], describer: Describer) -> None:
-        self._emit, self._describer = emit, describer
+    def __init__(self, watcher: Watcher, emit: Emit) -> None:
+        self._watcher, self._emit = watcher, emit
         self._failures = 0
+        self._ran: list[str] = []
+        self._skipped: list[str] = []
+        self._raised: BaseException | None = None
 
-    def failed(self, error: BaseException, intent: str = "test") -> None:
+    def failed(self, error: BaseException, intent: str) -> None:
         self._failures += 1
         if self._failures <= _MOST:
-            chain = self._describer.chain(error)
-            lines = [frame["line"] for frame in chain[0]["frames"] if frame["owner"] == "script"]
-            self._emit("caught", {"line": lines[-1] if lines else 0, "intent": intent, "chain": chain})
+            self._watcher.caught(error, intent)
 
-    def ran(self, tests: int) -> None:
-        self._emit("tests", tests)
+    def ended(self, test: str, skipped: bool) -> None:
+        (self._skipped if skipped else self._ran).append(test.partition("[")[0])
+
+    def report(self) -> None:
+        self._emit("tests", len(self._ran))
+        for test in sorted(set(self._skipped) - set(self._ran))[:_MOST]:
+            self._emit("skipped", test)
+
+    def pytest_runtest_makereport(self, call: Any) -> None:
+        self._raised = call.excinfo.value if call.excinfo else None
+
+    def pytest_runtest_logreport(self, report: Any) -> None:
+        raised = self._raised
+        expected = report.skipped and hasattr(report, "wasxfail") and type(raised).__name__ != "XFailed"
+        if raised and expected:
+            self.failed(raised, "xfail")
+        elif raised and report.skipped:
+            self._watcher.passed_on(raised)
+        if report.when == "call" or report.skipped:
+            self.ended(report.nodeid.rpartition("::")[2], report.skipped and not expected)
 
     def pytest_exception_interact(self, call: Any) -> None:
-        self.failed(call.excinfo.value)
+        self.failed(call.excinfo.value, "test")
 
-    def pytest_terminal_summary(self, terminalreporter: Any) -> None:
-        self.ran(sum(len(terminalreporter.stats.get(end, ())) for end in ("passed", "failed", "xpassed")))
-
-
-def watch(source: str, emit: Callable[[str, Any], None], describer: Describer) -> None:
-    suite = _Suite(emit, describer)
-    _watch_threads(suite)
-    if re.search(r"\b(pytest|testing)(\.main\b| import .{0,200}\bmain\b)", source):
-        with suppress(ImportError):  # The script meets that itself.
-            _watch_pytest(suite)
-    if re.search(r"\bunittest\b", source):
-        _watch_unittest(suite)
+    def pytest_sessionfinish(self) -> None:
+        self.report()
 
 
-def _watch_threads(suite: _Suite) -> None:
-    usual = threading.excepthook
+def watch(watcher: Watcher, emit: Emit) -> None:
+    suite = _Suite(watcher, emit)
 
-    def hook(ending: threading.ExceptHookArgs) -> None:
-        if isinstance(ending.exc_value, Exception):
-            suite.failed(ending.exc_value, "broad")
-        usual(ending)
+    def configured(usual: Callable[..., Any], *arguments: Any, **named: Any) -> Any:
+        suite.report()  # In case it stops at its arguments.
+        config = usual(*arguments, **named)
+        config.pluginmanager.register(suite)
+        return config
 
-    threading.excepthook = hook
-
-
-def _watch_pytest(suite: _Suite) -> None:
-    import pytest
-
-    usual = pytest.main
-
-    def main(args: Any = None, plugins: Any = None) -> Any:
-        suite.ran(0)  # In case it stops at its arguments.
-        return usual(args, [*(plugins or ()), suite])
-
-    pytest.main = main
+    after_import("_pytest.config", lambda module: around(module, "get_config", configured))
+    after_import("unittest.result", lambda module: _watch_unittest(module, suite))
 
 
-def _watch_unittest(suite: _Suite) -> None:
-    import unittest
-
-    def before(name: str, action: Callable[..., object]) -> None:
-        usual = getattr(unittest.TestResult, name)
-
-        def method(*arguments: Any) -> Any:
+def _watch_unittest(results: ModuleType, suite: _Suite) -> None:
+    def before(name: str, action: Callable[..., None]) -> None:
+        def method(usual: Callable[..., Any], *arguments: Any) -> Any:
             action(*arguments)
             return usual(*arguments)
 
-        setattr(unittest.TestResult, name, method)
+        around(results.TestResult, name, method)
 
-    def ended(*arguments: Any) -> None:
+    def failed(*arguments: Any) -> None:
         if raised := arguments[-1]:  # None for a subtest that passed.
-            suite.failed(raised[1])
+            suite.failed(raised[1], "test")
+
+    def stopped(result: Any, test: Any) -> None:
+        suite.ended(test.id().rpartition(".")[2], any(test is each for each, _ in result.skipped))
 
     for name in ("addError", "addFailure", "addSubTest"):
-        before(name, ended)
-    before("stopTestRun", lambda result: suite.ran(result.testsRun - len(result.skipped)))
+        before(name, failed)
+    before("addExpectedFailure", lambda result, test, raised: suite.failed(raised[1], "xfail"))
+    before("stopTest", stopped)
+    before("stopTestRun", lambda result: suite.report())

@@ -28,6 +28,8 @@ def excuse_for(chain: Chain, source: str) -> Judgement | None:
             return Judgement(found.verdict, reason=f"{found.reason} ({summary})")
         if missing := _missing_package(each):
             return _invalid(f"it imports {missing!r}; add a package with --with, or a file to `files`")
+    if removed := _removed(raised):
+        return removed
     if reason := next(filter(None, (renames.suspected(source, e.type, e.message) for e in chain)), None):
         return Judgement(Verdict.INCOMPATIBLE, reason=reason)
     depth = _depth_in_tvm(raised.frames)
@@ -44,7 +46,8 @@ def excuse_for(chain: Chain, source: str) -> Judgement | None:
     return _invalid(f"the script fails outside TVM{line} ({summary})")
 
 
-def excuse_for_crash(observation: Observation) -> Judgement | None:
+def excuse_for_crash(observation: Observation, stated: bool) -> Judgement | None:
+    """Why a crash says nothing about a bug. `stated` is whether the case expects this very crash."""
     if observation.signal == "SIGKILL":
         return Judgement(Verdict.LIMIT, reason="it was killed, most likely for lack of memory")
     if observation.signal in ("SIGXFSZ", "SIGXCPU"):
@@ -57,6 +60,8 @@ def excuse_for_crash(observation: Observation) -> Judgement | None:
     if (
         stack
         and stack[-1].owner == "library"
+        # ctypes calls whichever library it is told to.
+        and not (stated and "/ctypes/" in stack[-1].file)
         and not _depth_in_tvm(stack)
         and "tvm::" not in observation.output
     ):
@@ -70,6 +75,19 @@ def _circumstance(text: str, frames: tuple[Frame, ...], crash: bool = False) -> 
         placed = placed and ("code" not in row or any(re.search(row["code"], f.code) for f in frames[-1:]))
         if placed and (row.get("crash") or not crash) and re.search(row["pattern"], text):
             return Judgement(Verdict(row["verdict"]), reason=row["reason"])
+    return None
+
+
+def _removed(raised: Raised) -> Judgement | None:
+    """For a name that the script misses because TVM has dropped it."""
+    if _lacks_api(raised, _depth_in_tvm(raised.frames)):
+        missing = re.findall(r"'([\w.]+)'", raised.message)
+        # `cannot import name 'relay' from 'tvm'` has the module last.
+        name = ".".join(reversed(missing[:2]) if "import name" in raised.message else missing[:2])
+        for row in table("removed")["rows"]:
+            if name in row["names"]:
+                reason = f"{row['what']} is in no wheel: TVM {row['last']} was the last to have it"
+                return Judgement(Verdict.INCOMPATIBLE, reason=reason, last_release=row["last"])
     return None
 
 

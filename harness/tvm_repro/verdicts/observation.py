@@ -1,5 +1,6 @@
 """What one run of a case showed. These are stored: add fields with defaults, and never change one."""
 
+from enum import StrEnum
 from signal import Signals
 from typing import Any, Literal
 
@@ -7,6 +8,8 @@ import msgspec
 
 
 class Frame(msgspec.Struct, frozen=True):
+    """One line of a traceback."""
+
     file: str
     line: int
     function: str
@@ -15,6 +18,8 @@ class Frame(msgspec.Struct, frozen=True):
 
 
 class Raised(msgspec.Struct, frozen=True):
+    """One exception."""
+
     types: tuple[str, ...]
     """Its class, then the base classes."""
     message: str
@@ -34,13 +39,49 @@ Chain = tuple[Raised, ...]
 """An exception, then its cause, and so on."""
 
 
+class Intent(StrEnum):
+    """Where an exception ended, and so what the script means by it."""
+
+    REQUIRED = "required"
+    """The script fails unless an exception of this type is raised."""
+    ANY = "any"
+    """The script fails unless something is raised."""
+    NARROW = "narrow"
+    """It silently allows this type."""
+    IMPORT = "import"
+    """It goes on without a module."""
+    FALLBACK = "fallback"
+    """It asks TVM again in another way."""
+    ASIDE = "aside"
+    """It catches around code that does not name TVM."""
+    BROAD = "broad"
+    """Any other handler, or a library that kept it."""
+    TEST = "test"
+    """It failed a test under pytest or unittest."""
+    XFAIL = "xfail"
+    """It failed a test that is marked as failing."""
+    CHILD = "child"
+    """It ended a process that the script started."""
+
+
 class Caught(msgspec.Struct, frozen=True):
+    """An exception that did not end the script."""
+
     line: int
-    intent: Literal["required", "narrow", "broad", "test"]
+    intent: Intent
     chain: Chain
 
 
+class Crash(msgspec.Struct, frozen=True):
+    """How a process that the script started died."""
+
+    signal: str
+    stack: tuple[Frame, ...]
+
+
 class Observation(msgspec.Struct, frozen=True, omit_defaults=True):
+    """What one run showed."""
+
     status: int
     """The exit status, or minus the signal's number."""
     seconds: float
@@ -62,6 +103,15 @@ class Observation(msgspec.Struct, frozen=True, omit_defaults=True):
     """The second run, with shims, if one was made."""
     waited: float = 0
     """Seconds for which the machine kept it from running. They are not in `seconds`."""
+    missed: tuple[tuple[int, int], ...] | None = None
+    """The line and column of each marked statement that did not run. None if that is not known."""
+    exit: tuple[Frame, ...] = ()
+    """The script's frames where it chose to exit, outermost first."""
+    skipped: tuple[str, ...] = ()
+    """The tests that pytest or unittest skipped for every parameter."""
+    crashes: tuple[Crash, ...] = ()
+    unfinished: int = 0
+    """How many of the processes that the script gave work to never came to its end."""
 
     @property
     def signal(self) -> str | None:
