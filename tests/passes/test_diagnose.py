@@ -88,6 +88,6 @@ def test_two_releases_first_differ_after_the_pass_that_was_fixed(bench):
 def test_a_flaky_case_gets_no_lead(bench, tmp_path):
     # It fails until the search begins, and then passes whatever is skipped.
     luck = f"runs = open({str(tmp_path / 'runs')!r}, 'a')\nruns.write('.')\nruns.flush()\n"
-    luck += "if runs.tell() > 4:\n    raise SystemExit(0)\n"
-    found = diagnose(bench, script_job(luck + textwrap.dedent(SPOILED.format(required=[]))), math.inf)
+    spoiled = textwrap.dedent(SPOILED.format(required=[])).replace("assert ", "assert runs.tell() > 4 or ")
+    found = diagnose(bench, script_job(luck + spoiled), math.inf)
     assert (found.cell.verdict, found.skips) == ("flaky", None)

@@ -293,6 +293,15 @@ CHILDREN = {
         "",
         "pass",
     ),
+    "a function sent to a worker of TVM's": (
+        f"""
+        import cloudpickle, tvm.support.popen_pool as pool
+        def f(): return int({FINE})
+        assert pool.PopenPoolExecutor(1).submit(f).result() == 2
+        """,
+        "",
+        "pass",
+    ),
     "a shell's isolated python": (
         "assert os.system('PYTHONPATH=/x python3 -I -c \"import tvm_ffi, os; os.abort()\"') == 0",
         'fails-with = { signal = "SIGABRT" }',

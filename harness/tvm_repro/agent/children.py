@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import site
 import sys
 from collections.abc import Callable
@@ -23,6 +24,7 @@ from .watcher import Emit, Watcher
 _LARGEST_REPORT = 4 << 20
 _LARGEST_DUMP = 32 << 10
 _MOST_CRASHES = 5
+_STARTS_PROCESSES = re.compile(r"(?i)process|executable|popen|spawn|fork|joblib|\b(system|exec[lv])")
 _VARIABLES = ("HOME", "TMPDIR", "TVM_", "OMP_", "OPENBLAS_", "PYTHONDONTWRITEBYTECODE")
 
 
@@ -32,9 +34,16 @@ class Children:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._python = folder / "bin" / "python"
+        self._request: dict[str, Any] = {}
 
-    def prepare(self, request: dict[str, Any]) -> None:
-        """Make the environment. `request` is what each new interpreter needs of the case's."""
+    def prepare(self, request: dict[str, Any], source: str) -> None:
+        """`request` is what each new interpreter needs of the case's. Most scripts start none."""
+        self._request = request
+        if _STARTS_PROCESSES.search(source):
+            self._make()
+
+    def _make(self) -> None:
+        request, self._request = self._request, {}
         real = Path(getattr(sys, "_base_executable", sys.executable)).resolve()
         version = f"python{sys.version_info[0]}.{sys.version_info[1]}"
         packages = self._folder / "lib" / version / "site-packages"
@@ -53,7 +62,7 @@ class Children:
         agent = str(Path(__file__).parents[1])
         (packages / "agent.pth").write_text(
             f"import sys; sys.path.append({agent!a}); "
-            f"from {__package__}.case import join; join(sys.prefix)\n",
+            f"from {__package__}.script import join; join(sys.prefix)\n",
             "ascii",
         )
         sys.executable = str(self._python)
@@ -101,11 +110,15 @@ class Children:
         return os.pathsep.join(dict.fromkeys([str(self._python.parent), *folders]))
 
     def _watch_subprocess(self, subprocess: ModuleType) -> None:
-        def start(usual: Callable[..., None], *arguments: Any, **named: Any) -> None:
+        def start(usual: Callable[..., None], process: Any, args: Any, *others: Any, **named: Any) -> None:
+            # TVM's workers are sent functions of the script, which cannot run without the agent.
+            if self._request and isinstance(args, list) and args[:1] == [sys.executable]:
+                self._make()
+                args = [sys.executable, *args[1:]]
             # A bare `python` must be ours too.
             if named.get("env") is not None and all(isinstance(name, str) for name in named["env"]):
                 named["env"] = {**named["env"], "PATH": self._search_path(dict(named["env"]))}
-            usual(*arguments, **named)
+            usual(process, args, *others, **named)
 
         around(subprocess.Popen, "__init__", start)
         # multiprocessing would hand on the agent's own -S, and the child would read no `.pth` file.

@@ -144,8 +144,6 @@ def _module_of(value: object) -> str:
 def _callee(step: types.TracebackType) -> str | None:
     """The module of the name that the failing call starts with, such as `relax` in `relax.op.add(x)`."""
     frame = step.tb_frame
-    if not hasattr(frame.f_code, "co_positions"):
-        return None
     _, end_line, _, end_column = next(itertools.islice(frame.f_code.co_positions(), step.tb_lasti // 2, None))
     for node in ast.walk(ast.parse("".join(linecache.getlines(frame.f_code.co_filename)))):
         if isinstance(node, ast.Call) and (node.end_lineno, node.end_col_offset) == (end_line, end_column):

@@ -16,6 +16,8 @@ Place = tuple[int, int]
 """A statement's line and column."""
 Variable = tuple[ast.AST, str]
 """A name, with the module, class or function that it belongs to."""
+LARGEST_SOURCE = 128 << 10
+"""A tree takes 600 times the memory of its text, so a longer script gets no outline unless it must."""
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 DEFINITIONS = (*FUNCTIONS, ast.ClassDef)
 IMPORTS = (ast.Import, ast.ImportFrom)

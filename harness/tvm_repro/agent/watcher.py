@@ -9,6 +9,7 @@ from __future__ import annotations
 import ast
 import builtins
 import os
+import re
 import sys
 import threading
 from collections import Counter, deque
@@ -21,13 +22,14 @@ from typing import Any
 
 from . import handlers
 from .exceptions import Describer
-from .outline import Outline, Place
+from .outline import LARGEST_SOURCE, Outline, Place
 from .patching import after_import, around
 
 Emit = Callable[[str, Any], None]
 _TAG = "__tvm_repro__"
 _MOST_OF_AN_INTENT = 200
 _MOST_HELD = 200
+_CATCHES = re.compile(r"\b(except|finally|suppress|__exit__)\b")
 # The modules through which a script's other files are compiled.
 _COMPILERS = ("importlib._bootstrap_external", "runpy", "_pytest.assertion.rewrite")
 
@@ -57,9 +59,12 @@ class Watcher:
 
     def compile(self, source: str | ast.Module, filename: str) -> CodeType:
         """Compile a file of the script so that it is watched."""
+        large = isinstance(source, str) and len(source) > LARGEST_SOURCE
+        if large and not _CATCHES.search(str(source)):
+            return compile(source, filename, "exec", dont_inherit=True)
         tree = source if isinstance(source, ast.Module) else ast.parse(source, filename)
         outline = Outline(tree, [path.stem for path in self._script.parent.iterdir()])
-        marks = Path(filename).resolve() == self._script.resolve()
+        marks = not large and Path(filename).resolve() == self._script.resolve()
         handlers.instrument(tree, outline, marks)
         try:
             code = compile(tree, filename, "exec", dont_inherit=True)

@@ -5,6 +5,7 @@ import math
 import re
 from dataclasses import dataclass, replace
 
+from tvm_repro.agent.outline import LARGEST_SOURCE
 from tvm_repro.data import table
 from tvm_repro.runs.jobs import Outcome
 from tvm_repro.verdicts import signature
@@ -96,7 +97,7 @@ def _in_compiled_code(frames: tuple[Frame, ...], outcome: Outcome, raised: bool)
     case = outcome.job.case
     if not python or python[-1].file != case.script.name or (raised and frames[-1].owner != "native"):
         return False
-    nodes = list(ast.walk(ast.parse(case.source)))
+    nodes = list(ast.walk(ast.parse(case.source))) if len(case.source) <= LARGEST_SOURCE else []
     named = {
         target.id
         for node in nodes

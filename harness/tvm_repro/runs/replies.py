@@ -143,9 +143,6 @@ def _stack(dump: str) -> tuple[Frame, ...]:
         if set(file.split("/")[:-1]).intersection(TVM_PACKAGES):
             frames.append(Frame(file, int(line), function, "tvm"))
         elif not file.startswith("agent/"):
-            frames.append(
-                Frame(
-                    file, int(line), function, "library" if re.search("/|<(?!command>)", file) else "script"
-                )
-            )
+            library = file.startswith(("/", "<", "site-packages/", "lib/")) and file != "<command>"
+            frames.append(Frame(file, int(line), function, "library" if library else "script"))
     return tuple(frames)
