@@ -52,13 +52,18 @@ def test_an_issue_can_be_a_saved_file(github, tmp_path, name, text):
 
 @pytest.mark.parametrize(
     ("data", "words"),
-    [(b"{", "not an issue as JSON"), (b"\xff\xfe", "not UTF-8"), (b" " * (3 << 20), "larger than")],
+    [(b"{", "not an issue as JSON"), (b"\xff\xfe", "not UTF-8"), (b" " * ((2 << 20) + 1), "larger than")],
     ids=["json", "utf-16", "large"],
 )
 def test_a_bad_file_is_refused_with_the_cause(github, tmp_path, data, words):
     (tmp_path / "saved").write_bytes(data)
     with pytest.raises(UsageError, match=words):
         read_issue(str(tmp_path / "saved"), server_from(github.env), Silent())
+
+
+def test_a_saved_file_may_have_just_its_limit(github, tmp_path):
+    (tmp_path / "7.json").write_text(json.dumps({"body": BODY}).ljust(2 << 20))
+    assert read_issue(str(tmp_path / "7.json"), server_from(github.env), Silent()).body == BODY
 
 
 @pytest.mark.parametrize("script", [f"{FAILING}\ngo()", SWALLOWING], ids=["raises", "swallows"])

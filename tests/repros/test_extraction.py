@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from tvm_repro.errors import UsageError
 from tvm_repro.repros.case import File, make_case
-from tvm_repro.repros.extraction.drafts import extract
+from tvm_repro.repros.extraction.drafts import LONGEST_REPORT, MOST_BLOCKS, extract
 from tvm_repro.repros.metadata import Expected, Prints
 
 SCRIPT = """\
@@ -362,6 +362,20 @@ def test_what_a_script_lacks_is_named(line, words):
 def test_a_report_without_a_usable_script_is_refused_with_the_cause(body, words):
     with pytest.raises(UsageError, match=words):
         drafts(body)
+
+
+@pytest.mark.parametrize(
+    ("body", "more"),
+    [
+        (f"{fenced(SCRIPT)}\n".ljust(LONGEST_REPORT, "x"), "x"),
+        (fenced(SCRIPT) + f"## More\nwords\n{fenced('1 2')}" * (MOST_BLOCKS - 1), fenced("1 2")),
+    ],
+    ids=["characters", "blocks"],
+)
+def test_a_report_at_a_limit_is_taken_and_one_past_it_is_not(body, more):
+    assert drafts(body + "\n")
+    with pytest.raises(UsageError, match="too long"):
+        drafts(body + more)
 
 
 def test_a_strangers_metadata_and_imports_install_nothing_and_decide_nothing():

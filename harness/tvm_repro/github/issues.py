@@ -93,8 +93,9 @@ def _saved(path: Path) -> Issue:
         if path.suffix == ".py":
             return Issue(path.stem, "", f"{'~' * 40}\n{text}", path.name)
         if not text.lstrip().startswith("{"):
-            heading = re.match(r"\s*#[^\S\n]+(.*)", text)
-            return Issue(path.stem, heading[1] if heading else "", text, path.name)
+            if heading := re.match(r"\s*#[^\S\n]+(.*)", text):
+                return Issue(path.stem, heading[1], text[heading.end() :], path.name)
+            return Issue(path.stem, "", text, path.name)
         found = msgspec.json.decode(text, type=_Json)
     except (UnicodeError, LookupError):
         raise UsageError(f"{path} is not UTF-8 text. Save it as that.") from None

@@ -50,11 +50,7 @@ class Extraction:
 
 def extract(title: str, body: str, origin: str, download: Download | None = None) -> Extraction:
     """Attachments are downloaded only if the report's own text lacks something."""
-    if len(body) > LONGEST_REPORT or len(parts := blocks.split(body)) > MOST_BLOCKS:
-        raise UsageError(
-            f"{origin} is too long: the limits are {LONGEST_REPORT} characters and {MOST_BLOCKS} blocks"
-        )
-    found = [each for position, block in enumerate(parts) for each in snippets.find(position, block)]
+    parts, found = _read(body, origin)
     broken = [each for each in found if isinstance(each, snippets.Broken)]
     pieces = [each for each in found if isinstance(each, snippets.Snippet)]
     # What follows a script that cannot be read may be only its tail.
@@ -89,6 +85,20 @@ def extract(title: str, body: str, origin: str, download: Download | None = None
         metadata = _stated(common, script, own, texts, scripts)
         drafts.append(_draft(_case_name(number, len(scripts)), script, metadata, uploads, links))
     return Extraction(tuple(drafts), tuple(skipped), uploads.beside())
+
+
+def _read(body: str, origin: str) -> tuple[list[Block], list[snippets.Snippet | snippets.Broken]]:
+    """A report's blocks, and the Python in them."""
+    limits = f"the limits are {LONGEST_REPORT} characters and {MOST_BLOCKS} code blocks"
+    if len(body.strip()) > LONGEST_REPORT:
+        raise UsageError(f"{origin} is too long: {limits}")
+    parts, found, count = blocks.split(body), [], 0
+    for position, block in enumerate(parts):
+        own = snippets.find(position, block)
+        if (own or block.fenced) and (count := count + 1) > MOST_BLOCKS:
+            raise UsageError(f"{origin} is too long: {limits}")
+        found += own
+    return parts, found
 
 
 def _attached_scripts(uploads: Attachments, position: int) -> list[Script]:

@@ -28,6 +28,8 @@ class Lack(Enum):
     """GitHub could not be reached."""
     CLONE = auto()
     """The report names a test of TVM's, and there is no clone to read it from."""
+    TEST = auto()
+    """Main no longer has the test that the report names."""
     PACKAGES = auto()
     FAILURE = auto()
     """The report does not say what goes wrong."""
