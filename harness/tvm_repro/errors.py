@@ -17,6 +17,10 @@ class MachineError(ReproError):
     """The harness, sandbox, network or machine failed. It gives `error` cells and is never stored."""
 
 
+class UnreachableError(MachineError):
+    """A submodule's commits can be had neither from the clone nor from its URL."""
+
+
 class UnusableError(ReproError):
     """This TVM cannot run cases. The message's first line is the cell's reason, and the rest its log."""
 

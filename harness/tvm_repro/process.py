@@ -1,7 +1,6 @@
 """Starts every subprocess on the host, tied to the life of the harness."""
 
 import os
-import re
 import shlex
 import signal
 import subprocess
@@ -9,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import closing, suppress
 from pathlib import Path
 
+from tvm_repro.credentials import without_passwords as without_passwords
 from tvm_repro.errors import MachineError
 
 # Leads the child's process group, and kills it when our end of the pipe closes: even after `kill -9`.
@@ -25,10 +25,14 @@ class Child:
         cwd: Path | None = None,
         env: Mapping[str, str] | None = None,
         stderr: int = subprocess.PIPE,
+        brief: bool = False,
     ) -> None:
-        self._lifeline = subprocess.Popen(
-            _LIFELINE, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, env={}, process_group=0
-        )
+        """A `brief` command soon ends by itself, and is spared the second process that would end it."""
+        self._lifeline = None
+        if not brief:
+            self._lifeline = subprocess.Popen(
+                _LIFELINE, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, env={}, process_group=0
+            )
         try:
             self.popen = subprocess.Popen(
                 argv,
@@ -37,14 +41,17 @@ class Child:
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=stderr,
-                process_group=self._lifeline.pid,
+                process_group=self._lifeline.pid if self._lifeline else 0,
             )
         except OSError as error:
-            self._lifeline.communicate()
+            if self._lifeline:
+                self._lifeline.communicate()
             raise MachineError(f"cannot start {argv[0]}: {error.strerror}. Run `tvm-repro doctor`.") from None
 
     def close(self) -> None:
-        if self._lifeline.returncode is None:
+        if not self._lifeline:
+            self.popen.kill()
+        elif self._lifeline.returncode is None:
             os.killpg(self._lifeline.pid, signal.SIGKILL)
             self._lifeline.communicate()
         for stream in (self.popen.stdin, self.popen.stdout, self.popen.stderr):
@@ -62,9 +69,10 @@ def run(
     stdin: bytes = b"",
     timeout: float | None = None,
     check: bool = True,
+    brief: bool = False,
 ) -> subprocess.CompletedProcess[bytes]:
     """Run a command to its end. `env` replaces the environment. With `check`, failure is a MachineError."""
-    with closing(Child(argv, cwd=cwd, env=env)) as child:
+    with closing(Child(argv, cwd=cwd, env=env, brief=brief)) as child:
         try:
             stdout, stderr = child.popen.communicate(stdin, timeout)
         except subprocess.TimeoutExpired:
@@ -72,10 +80,6 @@ def run(
     if check and child.popen.returncode:
         raise MachineError(f"`{shlex.join(map(str, argv))}` failed: {text(stderr or stdout).strip()}")
     return subprocess.CompletedProcess(argv, child.popen.returncode, stdout, stderr)
-
-
-def without_passwords(log: str) -> str:
-    return re.sub(r"//[^/\s]*@", "//", log)
 
 
 def text(output: bytes) -> str:

@@ -104,3 +104,19 @@ def test_the_suggested_fix_of_20260_goes_into_the_loop_wherever_that_lies(reposi
     repository.commit("Add the pass", {path: "// before\n" * 100 + "".join(context) + "// after\n" * 20})
     _, text = apply(repository.head, step, path=path)
     assert "".join(line[1:] for line in hunk) in text
+
+
+def test_tests_and_docs_that_conflict_do_not_stop_a_change(repository, apply, step):
+    others = ("tests/test_a.py", "docs/gone.md", "pyproject.toml")
+    old = repository.commit("Add tests", dict.fromkeys(others, "one\n") | {"docs/gone.md": None})
+    repository.commit("Edit them", dict.fromkeys(others, "two\n"))
+    change = repository.commit("Fix", dict.fromkeys(others, "three\n") | {FILE: "fixed\n"})
+    source, text = apply(old, step(change))
+    assert (text, source.already, source.inert) == ("fixed\n", False, False)
+    assert apply(old, step(change), path=others[0])[1] == "one\n"
+
+
+def test_a_change_to_tests_alone_is_told_from_one_that_is_already_there(repository, apply, step):
+    old = repository.head
+    source, _ = apply(old, step(repository.append("tests/test_a.py", "pass\n")))
+    assert (source.inert, source.already) == (True, False)

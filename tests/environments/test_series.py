@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support import write
-from tvm_repro.environments.patching import fits_a_wheel
+from tvm_repro.environments.patching import apply, fits_a_wheel
 from tvm_repro.environments.series import Pick, find_series
 from tvm_repro.errors import UsageError
 
@@ -122,3 +122,35 @@ def test_a_series_file_keeps_its_order(tmp_path_factory, lines):
     strips = {" -p0": 0, "\t-p2 # why": 2}
     steps = find_series(str(folder)).steps
     assert [(step.name, step.strip) for step in steps] == [(n, strips.get(o, 1)) for n, o in lines]
+
+
+def test_a_patch_saved_as_an_attachment_is_applied_and_leftovers_are_not(judge, tmp_path):
+    write(tmp_path / "0001-add.PATCH", creation())
+    write(tmp_path / "0002-fix.patch.txt", change())
+    for name in ("0002-fix.patch.txt~", "0001-add.patch.orig", "README.md", ".hidden.patch"):
+        write(tmp_path / name, change(9))
+    write(tmp_path / "notes.txt", "Words")
+    assert judge(READS_TWO, f"0.26.0+{tmp_path}").verdict == "pass"
+
+
+@pytest.mark.parametrize("name", ["0002-fix", "0002-fix.txt", "0002.eml", "2.patch.gz", "2.patch (1)"])
+def test_a_patch_under_another_name_is_never_passed_over(tmp_path, name):
+    write(tmp_path / "0001.patch", creation())
+    write(tmp_path / name, "packed" if name.endswith(".gz") else change())
+    with pytest.raises(UsageError, match="looks like a patch"):
+        find_series(str(tmp_path))
+
+
+def test_a_patch_that_changes_only_tests_says_so(judge, tmp_path):
+    write(tmp_path / "1.patch", change(path="tests/python/test_mark.py"))
+    assert "changes only tests" in judge("import tvm", f"0.26.0+{tmp_path}/1.patch").recipe.note
+
+
+def test_a_module_that_a_patch_moves_is_gone_from_its_old_place(tmp_path):
+    write(tmp_path / "tree" / MARK, "VALUE = 1\n")
+    moved = "python/tvm/é.py"
+    header = f"diff --git a/{MARK} b/{moved}\nsimilarity index 100%\nrename from {MARK}\nrename to {moved}\n"
+    apply(
+        find_series(str(write(tmp_path / "1.patch", creation("python/tvm/x.py") + header))), tmp_path / "tree"
+    )
+    assert sorted(path.name for path in (tmp_path / "tree/python/tvm").iterdir()) == ["x.py", "é.py"]

@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tvm_repro.environments.specs import Interpreter, PullRequest, Release, Revision, parse_spec
+from tvm_repro.environments.series import Pick, Pin, find_series
+from tvm_repro.environments.specs import Interpreter, PullRequest, Release, Revision, Worktree, parse_spec
 from tvm_repro.errors import UsageError
 
 
@@ -18,6 +19,12 @@ from tvm_repro.errors import UsageError
         ("git:c++/fix+20260", Revision("c++/fix"), "20260"),
         ("pr:18491", PullRequest(18491), None),
         ("pr:18491^", PullRequest(18491, merge_base=True), None),
+        ("worktree+20260", Worktree(), "20260"),
+        ("0.26.0+pr:20091", Release("0.26.0"), "pr:20091"),
+        ("0.26.0+20260+git:main~1", Release("0.26.0"), "20260+git:main~1"),
+        ("git:c++/fix+pr:1+20260", Revision("c++/fix"), "pr:1+20260"),
+        ("pr:apache/tvm-ffi#7^", PullRequest(7, True, "apache/tvm-ffi"), None),
+        ("fast:main+git:tvm-ffi#v1", Revision("main"), "git:tvm-ffi#v1"),
         (f"env:{sys.executable}", Interpreter(sys.executable), None),
     ],
 )
@@ -42,9 +49,23 @@ def test_a_bad_spec_is_refused(text, words):
         parse_spec(text)
 
 
+@pytest.mark.parametrize(
+    ("text", "step"),
+    [
+        ("pr:apache/tvm#7", Pick("pr:7")),
+        ("pr:tvm-tirx#7", Pick("pr:7", submodule="tvm-tirx")),
+        ("git:fix#7", Pick("git:fix#7")),
+        ("revert git:3rdparty/dlpack#a..b", Pick("git:a..b", True, "3rdparty/dlpack")),
+        (f"pin:3rdparty/tvm-ffi@{'a' * 40}", Pin("3rdparty/tvm-ffi", "a" * 40)),
+    ],
+)
+def test_a_step_may_name_a_submodule(text, step):
+    assert find_series(text).steps == (step,)
+
+
 @given(
-    st.sampled_from(["", "git:", "pr:", "env:", "env:~", "0.", "1+x", "1+~x"]),
-    st.text("0^+.~:-aé \n", max_size=8),
+    st.sampled_from(["", "git:", "pr:", "env:", "env:~", "0.", "1+x", "1+~x", "1+git:", "1+pr:", "fast:"]),
+    st.text("01^+.~:-#aé \n", max_size=8),
 )
 def test_any_text_is_a_spec_or_a_usage_error(start, rest):
     try:

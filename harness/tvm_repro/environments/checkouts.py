@@ -13,20 +13,25 @@ from tvm_repro.builds.costs import Cost
 from tvm_repro.builds.profiles import profile_named
 from tvm_repro.builds.toolchain import Toolchains
 from tvm_repro.data import table
-from tvm_repro.environments import manifests, trees
-from tvm_repro.environments.changes import patched
+from tvm_repro.environments import manifests, notes, patching, trees
+from tvm_repro.environments.bases import Bases
+from tvm_repro.environments.change_sets import ChangeSet, change_set
+from tvm_repro.environments.changes import Patched, patched
 from tvm_repro.environments.installer import Installer
 from tvm_repro.environments.layers import link_tree
 from tvm_repro.environments.packages import Packages
 from tvm_repro.environments.recipe import Recipe
-from tvm_repro.environments.releases import Releases
-from tvm_repro.environments.specs import PullRequest, Release, Revision, Spec
+from tvm_repro.environments.releases import Libraries, Releases, submodule_series
+from tvm_repro.environments.series import Series
+from tvm_repro.environments.specs import Release, Revision, Spec
 from tvm_repro.environments.wheels import Wheels
 from tvm_repro.errors import UsageError
 from tvm_repro.history.inputs import Digests
+from tvm_repro.history.nesting import Repin
 from tvm_repro.history.paths import PACKAGE
 from tvm_repro.history.repository import History, open_history
 from tvm_repro.history.submodules import Submodules
+from tvm_repro.history.twins import Twins, python_difference
 from tvm_repro.progress import Progress
 from tvm_repro.sandbox.protocol import Sandbox
 from tvm_repro.settings import Settings
@@ -39,6 +44,7 @@ class _Opened:
     history: History
     digests: Digests
     releases: Releases
+    bases: Bases
     builder: Builder
 
 
@@ -49,9 +55,13 @@ class _Plan:
     native: Native | None
     """None when it borrows a wheel's libraries."""
     extensions: tuple[str, ...] = ()
+    submodule_python: Series | None = None
+    """What to change in the `tvm_ffi` and `tvm_tirx` that come with the libraries."""
 
 
 class Checkouts:
+    """Makes TVMs from the clone, and says what each would cost."""
+
     def __init__(
         self,
         settings: Settings,
@@ -67,6 +77,7 @@ class Checkouts:
         self._toolchains = Toolchains(sandbox, cache)
         self._opened: _Opened | None = None
         self._plans: dict[Spec, _Plan] = {}
+        self._twins = Twins()
         self._guard = threading.Lock()
 
     @property
@@ -87,6 +98,13 @@ class Checkouts:
 
     def release_commit(self, version: str) -> str:
         return self._open().releases.commit(version)
+
+    def commit_of(self, spec: Spec) -> str:
+        """Before its series."""
+        return self._open().bases.commit(spec)
+
+    def change_set(self, name: str, onto: str | None = None) -> ChangeSet:
+        return change_set(self.history, name, onto)
 
     def missing_tools(self) -> list[str]:
         """The system packages to install before TVM can be built."""
@@ -113,12 +131,21 @@ class Checkouts:
         """Roughly the seconds to build each commit next, or infinity. Give neighbours in order."""
         opened = self._open()
         digests = opened.builder.digests(commits)
-        free = set() if profile else set(filter(opened.releases.matching, set(digests)))
+        examples = {} if profile else dict(zip(digests, commits, strict=True))
+        free = {digest for digest, commit in examples.items() if opened.releases.matching(commit, digest)}
         chosen = profile_named(profile or self._settings.profile)
         seconds = [math.inf] * len(commits)
         if not free.issuperset(digests) and not self._toolchains.missing(chosen):
             seconds = opened.builder.costs(commits, chosen)
         return [0 if digest in free else cost for digest, cost in zip(digests, seconds, strict=True)]
+
+    def pin_costs(self, spec: Spec, path: str, pins: Sequence[str], profile: str | None) -> list[float]:
+        """As `costs`, for a spec with the submodule at `path` set to each of its commits."""
+        history, commit = self.history, self.commit_of(spec)
+        tree = patched(history, commit, spec.series).tree
+        pinned = (Repin(history, path, pin).onto(history.git, tree) for pin in pins)
+        twins = (self._twins.of(history, commit, each) for each in pinned)
+        return self.costs([history.git.objects.make_commit(twin) for twin in twins], profile)
 
     def _make_tree(self, plan: _Plan) -> Path:
         git, recipe, builder = self.history.git, plan.recipe, self._open().builder
@@ -141,6 +168,8 @@ class Checkouts:
                     link_tree(self._packages.folder(plan.extensions), folder / "python")
             with self._cache.scratch() as scratch:
                 trees.write(git, files, folder, self._sandbox, scratch)
+            if plan.submodule_python:
+                patching.apply(plan.submodule_python, folder)
 
         folder = self._cache.entry("trees", key, str(recipe.spec), make)
         if plan.native and plan.recipe.trusted:
@@ -151,12 +180,13 @@ class Checkouts:
         with self._guard:
             if not self._opened:
                 cache, progress = self._cache, self._progress
-                history = open_history(self._settings.repo, cache, progress)
+                history = open_history(self._settings.repo, cache, progress, self._settings.repo_login)
                 digests = Digests(history.git, cache)
                 builder = Builder(
                     self._settings, cache, self._sandbox, history, self._toolchains, self._tools, progress
                 )
-                self._opened = _Opened(history, digests, Releases(history, digests, self._wheels), builder)
+                releases = Releases(history, digests, self._wheels)
+                self._opened = _Opened(history, digests, releases, Bases(history, releases), builder)
             return self._opened
 
     def _tools(self) -> Path:
@@ -170,62 +200,66 @@ class Checkouts:
 
     def _planned(self, spec: Spec) -> _Plan:
         opened = self._open()
-        history, digests = opened.history, opened.digests
-        source = patched(history, self.commit_of(spec), spec.series)
-        if not (python := history.git.ask("rev-parse", "--verify", "--quiet", f"{source.tree}:{PACKAGE}")):
+        history, start = opened.history, opened.bases.start(spec)
+        pinned = replace(spec, base=spec.base if isinstance(spec.base, Release) else Revision(start.commit))
+        if start.series:
+            pinned = replace(pinned, series=start.series)
+            pinned = pinned.patched(spec.series) if spec.series else pinned
+        source = patched(history, start.commit, pinned.series)
+        if not (python := history.git.objects.entry(source.tree, PACKAGE)):
             raise UsageError(f"{spec} has no {PACKAGE}. Is {history.clone.label} a clone of TVM?")
-        digest = digests.of(source.tree)
-        wheel = None if spec.profile else self._wheel(spec, source.commit, digest)
-        declared = manifests.declared(
-            history, Submodules(history.clone, self._cache, self._progress), source.vouched
-        )
-        base = spec.base if isinstance(spec.base, Release) else Revision(source.commit)
-        note = f"{spec.series.name} is already in {spec.name}" if spec.series and source.already else None
+        said = list(start.notes)
+        if spec.series and source.inert:
+            said.append(notes.changes_nothing(spec))
+        elif spec.series and source.already:
+            said.append(notes.already_applied(spec))
         recipe = Recipe(
-            replace(spec, base=base, series=source.series),
-            key="",
+            replace(pinned, series=source.series),
+            key=python.id,
             native="wheel",
             commit=source.commit,
             trusted=not source.strangers,
-            note=note,
+            note="; ".join(said) or None,
         )
-        if wheel:
-            needs = tuple(dict.fromkeys([*wheel.requirements, *(declared.packages if declared else ())]))
-            recipe = replace(recipe, key=key_of(wheel.key, python, needs), requirements=needs, borrows=wheel)
-            return _Plan(recipe, source.tree, None)
-        profile = profile_named(spec.profile or self._settings.profile)
-        trusted = Native(str(spec), source.vouched, digests.of(source.vouched), profile)
-        native = trusted
+        own = spec.base.version if isinstance(spec.base, Release) else None
+        digest = opened.digests.of(source.tree)
+        if not spec.profile and (libraries := opened.releases.matching(source.tree, digest, own)):
+            return self._on_wheel(recipe, source, libraries)
+        return self._on_build(recipe, source, str(spec))
+
+    def _on_wheel(self, recipe: Recipe, source: Patched, libraries: Libraries) -> _Plan:
+        """`recipe` has the key of its Python tree alone, and this adds the rest."""
+        wheel, inner = libraries.wheel, libraries.python
+        # The wheel knows what its own core needs, so that submodule need not be in reach.
+        declared = manifests.declared(self.history, self._submodules() if inner else None, source.vouched)
+        needs = tuple(dict.fromkeys([*wheel.requirements, *(declared.packages if declared else ())]))
+        key = key_of(wheel.key, recipe.key, needs, inner)
+        return _Plan(
+            replace(recipe, key=key, requirements=needs, borrows=wheel), source.tree, None, (), inner
+        )
+
+    def _on_build(self, recipe: Recipe, source: Patched, label: str) -> _Plan:
+        """`recipe` has the key of its Python tree alone, and this adds the rest."""
+        opened = self._open()
+        history, digests = opened.history, opened.digests
+        profile = profile_named(recipe.spec.profile or self._settings.profile)
+        twin = self._twins.of(history, source.vouched if source.strangers else source.commit, source.tree)
+        inner = submodule_series(python_difference(history, twin, source.tree))
+        vouched = source.vouched if source.strangers else twin
+        native = trusted = Native(label, vouched, digests.of(vouched), profile)
         # A stranger's change to Python alone runs on the trusted build.
-        if trusted.digest != digest:
-            native = Native(str(spec), source.tree, digest, profile, source.strangers, trusted)
+        if trusted.digest != (digest := digests.of(twin)):
+            native = Native(label, twin, digest, profile, source.strangers, trusted)
+        declared = manifests.declared(history, self._submodules(), source.vouched)
         declared = declared or manifests.Needs(tuple(table("build")["undeclared-packages"]), ())
-        key = key_of(opened.builder.key(native), python, declared)
         recipe = replace(
             recipe,
-            key=key,
+            key=key_of(opened.builder.key(native), recipe.key, declared, inner),
             native=profile.name,
             requirements=declared.packages,
             time_scale=profile.time_scale,
         )
-        return _Plan(recipe, source.tree, native, declared.extensions)
+        return _Plan(recipe, source.tree, native, declared.extensions, inner)
 
-    def commit_of(self, spec: Spec) -> str:
-        """Before its series."""
-        match spec.base:
-            case Release(version):
-                return self.release_commit(version)
-            case Revision(name):
-                return self.history.resolve(name)
-            case PullRequest(number, merge_base=True):
-                return self.history.pull_request_base(number)
-            case PullRequest(number):
-                return self.history.pull_request(number)
-        raise UsageError(f"{spec.name} is not a commit of the clone")
-
-    def _wheel(self, spec: Spec, commit: str, digest: str) -> Recipe | None:
-        opened = self._open()
-        own = None
-        if isinstance(spec.base, Release) and opened.digests.of(commit) == digest:
-            own = opened.releases.wheel(spec.base.version)
-        return own or opened.releases.matching(digest)
+    def _submodules(self) -> Submodules:
+        return Submodules(self.history.clone, self._cache, self._progress)

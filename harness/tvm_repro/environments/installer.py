@@ -13,6 +13,7 @@ from functools import cached_property
 from pathlib import Path
 
 from tvm_repro import process
+from tvm_repro.credentials import without_passwords
 from tvm_repro.environments.index import has_no_index, uv_environment
 from tvm_repro.errors import MachineError, UsageError
 from tvm_repro.progress import Progress
@@ -90,7 +91,7 @@ class Installer:
             command, cwd=Path("/"), env=self._environment, stdin="\n".join(requirements).encode(), check=False
         )
         if done.returncode:
-            detail = " ".join(process.without_passwords(process.text(done.stderr)).split())
+            detail = " ".join(without_passwords(process.text(done.stderr)).split())
             names = ", ".join(requirements[:6])
             if _UNREACHABLE.search(detail):
                 raise MachineError(

@@ -16,18 +16,21 @@ from tvm_repro.history.submodules import Submodules
 
 @dataclass(frozen=True)
 class Needs:
+    """What a commit must have installed."""
+
     packages: tuple[str, ...]
     """Those beyond the packages of every environment."""
     extensions: tuple[str, ...]
     """Exact pins of the wheels that link to tvm-ffi. They go beside the build, without their dependencies."""
 
 
-def declared(history: History, submodules: Submodules, tree: str) -> Needs | None:
-    """None if the tree declares nothing."""
+def declared(history: History, submodules: Submodules | None, tree: str) -> Needs | None:
+    """None if the tree declares nothing. Without `submodules`, what the core needs is left out."""
     if (own := _dependencies(history.text(tree, "pyproject.toml"))) is None:
         return None
-    for core in history.git.line("ls-tree", "--name-only", tree, "--", *table("build")["cores"]).split():
-        own += _dependencies(submodules.text(tree, f"{core}/pyproject.toml")) or []
+    for core in table("build")["cores"]:
+        if submodules and history.git.objects.entry(tree, core):
+            own += _dependencies(submodules.text(tree, f"{core}/pyproject.toml")) or []
     return _sorted_out(own)
 
 

@@ -1,84 +1,83 @@
-"""Applies diffs to a wheel's Python tree, where there is no history to merge with."""
+"""Applies diffs to an installed Python tree, where there is no history to merge with."""
 
 import glob
-import os
 import re
-import shutil
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from tvm_repro import process
+from tvm_repro.environments.diffs import git_apply, touched_by
 from tvm_repro.environments.layers import replace_file
 from tvm_repro.environments.series import Diff, Series
-from tvm_repro.errors import ConflictError, UsageError
-from tvm_repro.history.paths import PathKind, kind_of
+from tvm_repro.errors import ConflictError
+from tvm_repro.history.paths import PathKind, kind_of, module_path
+
+_Contents = dict[str, bytes | None]
+"""Files by their paths in a Python tree. None is a file that is gone."""
 
 
 def fits_a_wheel(series: Series) -> bool:
     """Whether it needs neither a build nor the clone."""
-    return all(
-        isinstance(step, Diff) and PathKind.NATIVE not in map(kind_of, _paths(step)) for step in series.steps
-    )
+    plain = all(isinstance(step, Diff) and not step.merged for step in series.steps)
+    return plain and PathKind.NATIVE not in map(kind_of, _paths(series))
 
 
-def apply(series: Series, folder: Path, reverse: bool = False) -> None:
-    """Patch a linked copy of a wheel. git writes new files, so the originals stay as they are."""
-    for diff in reversed(list(_diffs(series))) if reverse else _diffs(series):
-        if not (paths := _python_paths(diff)):
-            continue
-        only = [f"--include={glob.escape(path)}" for path in paths]
-        if problem := _git_apply(diff, folder, *only, *["--reverse"] * reverse)[1]:
-            hunk = re.search(r"patch failed: (.*):(\d+)", problem)
-            where = f"the hunk at line {hunk[2]} of {hunk[1]}" if hunk else problem.splitlines()[0]
-            raise ConflictError(f"{diff.name} does not apply: {where.removeprefix('error: ')}\n{problem}")
-        for path in (folder / name for name in paths):
-            replace_file(path, path.read_bytes() if path.is_file() and not path.is_symlink() else None)
+def changes_modules(series: Series) -> bool:
+    return any(map(module_path, _paths(series)))
+
+
+def apply(series: Series, folder: Path) -> None:
+    """Patch a linked copy of a tree, leaving the originals as they are."""
+    for path, data in _patched(series, folder).items():
+        replace_file(folder / path, data)
+
+
+def applies(series: Series, folder: Path, reverse: bool = False) -> bool:
+    try:
+        _patched(series, folder, reverse)
+    except ConflictError:
+        return False
+    return True
 
 
 def is_applied(series: Series, folder: Path) -> bool:
     """Whether the tree already holds the whole series."""
-    paths = {path for diff in _diffs(series) for path in _python_paths(diff)}
-
-    def applies(reverse: bool) -> bool:
-        with tempfile.TemporaryDirectory() as trial:
-            for path in paths:
-                if (folder / path).is_file():
-                    Path(trial, path).parent.mkdir(parents=True, exist_ok=True)
-                    shutil.copy(folder / path, Path(trial, path))
-            try:
-                apply(series, Path(trial), reverse)
-            except ConflictError:
-                return False
-        return True
-
-    return bool(paths) and not applies(reverse=False) and applies(reverse=True)
+    return not applies(series, folder) and applies(series, folder, reverse=True)
 
 
-def _diffs(series: Series) -> Iterator[Diff]:
-    return (step for step in series.steps if isinstance(step, Diff))
+def _diffs(series: Series) -> list[Diff]:
+    return [step for step in series.steps if isinstance(step, Diff)]
 
 
-def _python_paths(diff: Diff) -> list[str]:
-    return [path for path in _paths(diff) if kind_of(path) is PathKind.PYTHON]
+def _paths(series: Series) -> Iterator[str]:
+    return (path for diff in _diffs(series) for path in touched_by(diff).whole_paths())
 
 
-def _paths(diff: Diff) -> list[str]:
-    listing, problem = _git_apply(diff, Path("/"), "--numstat", "-z")
-    if problem:
-        raise UsageError(f"{diff.name} is not a valid patch: {problem.removeprefix('error: ').strip()}")
-    paths = [line.split("\t", 2)[2] for line in listing.split("\0") if line]
-    paths += re.findall(r"^rename from (.*)", process.text(diff.text), re.MULTILINE)
-    for path in paths:
-        if path.startswith(("/", "tvm/")) or ".." in Path(path).parts:
-            raise UsageError(f"{diff.name} changes {path}, but paths must look like a/python/tvm/...")
-    return paths
+def _patched(series: Series, folder: Path, reverse: bool = False) -> _Contents:
+    changed: _Contents = {}
+    for diff in reversed(_diffs(series)) if reverse else _diffs(series):
+        changed |= _after(diff, folder, changed, ["--reverse"] if reverse else [])
+    return changed
 
 
-def _git_apply(diff: Diff, folder: Path, *options: str) -> tuple[str, str]:
-    """Its output, and its complaint if it failed."""
-    # No repository and no configuration: either would change how paths and white space are read.
-    env = {"PATH": os.environ.get("PATH", os.defpath), "GIT_DIR": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
-    command = ["git", "apply", f"-p{diff.strip}", "--whitespace=nowarn", *options]
-    done = process.run(command, cwd=folder, env=env, stdin=diff.text, check=False)
-    return process.text(done.stdout), process.text(done.stderr) if done.returncode else ""
+def _after(diff: Diff, folder: Path, changed: _Contents, options: list[str]) -> _Contents:
+    """The modules that a diff changes. It is applied to copies that lie where its own paths say."""
+    touched = touched_by(diff)
+    names = [*touched.files, *touched.files.values()]
+    places = {name: place for name in names if (place := module_path(touched.whole_path(name)))}
+    taken = {name for pair in touched.files.items() if not places.keys().isdisjoint(pair) for name in pair}
+    if not taken:
+        return {}
+    with tempfile.TemporaryDirectory(prefix="tvm-repro-") as scratch:
+        for name, place in places.items():
+            replace_file(Path(scratch, name), changed[place] if place in changed else _read(folder / place))
+        only = [f"--include={glob.escape(name)}" for name in taken]
+        if problem := git_apply(diff, Path(scratch), *only, *options)[1]:
+            hunk = re.search(r"patch failed: (.*):(\d+)", problem)
+            where = f"the hunk at line {hunk[2]} of {hunk[1]}" if hunk else problem.splitlines()[0]
+            raise ConflictError(f"{diff.name} does not apply: {where.removeprefix('error: ')}\n{problem}")
+        return {place: _read(Path(scratch, name)) for name, place in places.items()}
+
+
+def _read(path: Path) -> bytes | None:
+    return path.read_bytes() if path.is_file() and not path.is_symlink() else None

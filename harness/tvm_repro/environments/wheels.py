@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from packaging.version import Version
 
 from tvm_repro.data import table
-from tvm_repro.environments import patching
+from tvm_repro.environments import notes, patching
 from tvm_repro.environments.installer import Installer, UnsatisfiableError
 from tvm_repro.environments.layers import byte_compile, link_tree
 from tvm_repro.environments.recipe import Recipe
@@ -70,12 +70,14 @@ class Wheels:
         plain = Recipe(Spec(version, spec.base), key, "wheel", wheel.commit, wheel.requirements)
         if not spec.series:
             return plain
+        if not patching.changes_modules(spec.series):
+            return replace(plain, note=notes.changes_nothing(spec))
         patched = replace(plain, spec=spec, key=key_of(key, spec.series.steps), borrows=plain)
         applied = f"applied-{patched.key}"
         if (already := self._cache.recall(applied, bool)) is None:
             already = self._cache.remember(applied, patching.is_applied(spec.series, self.prepare(plain)))
         if already:
-            return replace(plain, note=f"{spec.series.name} is already in {version}")
+            return replace(plain, note=notes.already_applied(spec))
         return patched
 
     def prepare(self, recipe: Recipe) -> Path:
@@ -148,7 +150,8 @@ def _required(folder: Path) -> list["Requirement"]:
     from packaging.requirements import InvalidRequirement, Requirement
     from packaging.utils import canonicalize_name
 
-    installed = {canonicalize_name(each.name): each for each in distributions(path=[str(folder / "python")])}
+    wheels = distributions(path=[str(folder / "python")])
+    installed = {str(canonicalize_name(each.name)): each for each in wheels}
     found: list[Requirement] = []
     for name in filter(installed.__contains__, [_TVM, *table("packages")["parts"]]):
         extras = {extra for need in found if need.name == name for extra in need.extras}

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 
 from tvm_repro.data import table
 from tvm_repro.history.git import Change, File, Git
-from tvm_repro.history.paths import PathKind, kind_of
+from tvm_repro.history.paths import is_native_input
 from tvm_repro.store.cache import Cache
 from tvm_repro.store.keys import key_of
 
@@ -15,19 +15,21 @@ _MODULUS = 1 << 256
 
 
 class Digests:
+    """Works out the digests of trees, and remembers them."""
+
     def __init__(self, git: Git, cache: Cache) -> None:
         self._git, self._cache = git, cache
 
     def of(self, tree: str) -> str:
         """The digest of a tree or commit, given by its full id."""
-        fact = f"inputs-{key_of(tree, table('paths'))}"
+        fact = f"inputs-{key_of(tree, table('paths')['rows'])}"
         return self._cache.recall(fact, str) or self._cache.remember(
             fact, native_digest(self._git.files(tree))
         )
 
 
 def native_files(files: Mapping[str, File]) -> dict[str, File]:
-    return {path: file for path, file in files.items() if kind_of(path) is PathKind.NATIVE}
+    return {path: file for path, file in files.items() if is_native_input(path)}
 
 
 def native_digest(files: Mapping[str, File]) -> str:
@@ -37,7 +39,7 @@ def native_digest(files: Mapping[str, File]) -> str:
 def moved_digest(digest: str, changes: Iterable[Change]) -> str:
     total = int(digest, 16)
     for change in changes:
-        if kind_of(change.path) is PathKind.NATIVE:
+        if is_native_input(change.path):
             total += _term(change.path, change.new) - _term(change.path, change.old)
     return f"{total % _MODULUS:064x}"
 

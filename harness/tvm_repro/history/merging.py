@@ -1,89 +1,134 @@
 """Applies patches and the changes of commits to a tree, three-way and without a work tree."""
 
+import glob
+import itertools
+import posixpath
 import re
 import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Protocol
 
 from tvm_repro.errors import ConflictError, MachineError, UsageError
 from tvm_repro.history.git import Git, complaint, fields
+from tvm_repro.history.paths import PathKind, kind_of, module_path
 from tvm_repro.process import text
 
-_IDENTITY = {
-    f"GIT_{role}_{field}": value
-    for role in ("AUTHOR", "COMMITTER")
-    for field, value in (("NAME", "tvm-repro"), ("EMAIL", "tvm-repro@localhost"), ("DATE", "@0 +0000"))
-}
 _MALFORMED = re.compile("corrupt (binary )?patch|No valid patches|patch fragment without header|invalid path")
+
+
+class Edit(Protocol):
+    """Something that turns one tree into another."""
+
+    def onto(self, git: Git, tree: str) -> str:
+        """The new tree, or a ConflictError that names a file and hunk."""
+
+    def undone(self) -> "Edit": ...
 
 
 @dataclass(frozen=True)
 class Patch:
+    """The text of a diff."""
+
     name: str
     text: bytes
     strip: int = 1
     reverse: bool = False
+    only: tuple[str, ...] | None = None
+    """The paths to take from it, if not all."""
+    optional: frozenset[str] = frozenset()
+    """Those of them that are left out if they conflict."""
+    folder: str = ""
+    """Where the repository lies in its paths."""
 
     def undone(self) -> "Patch":
         return replace(self, reverse=not self.reverse)
 
+    def onto(self, git: Git, tree: str) -> str:
+        try:
+            return _patched(git, tree, self)
+        except ConflictError:
+            if self.optional.isdisjoint(self.only or ()):
+                raise
+        needed = tuple(path for path in self.only or () if path not in self.optional)
+        return _patched(git, tree, replace(self, only=needed)) if needed else tree
+
 
 @dataclass(frozen=True)
 class Move:
-    """The change from one commit to another."""
+    """The change from one commit to another. A test or doc that conflicts stays as it was."""
 
     name: str
     old: str
     new: str
+    folder: str = ""
+    """Where the repository lies in TVM's."""
 
     def undone(self) -> "Move":
-        return Move(self.name, self.new, self.old)
+        return replace(self, old=self.new, new=self.old)
+
+    def onto(self, git: Git, tree: str) -> str:
+        return _moved(git, tree, self)
 
 
 @dataclass(frozen=True)
 class Applied:
+    """What some edits made of a commit."""
+
     tree: str
     already: bool
-    """The commit had every step in it before."""
+    """The commit had every edit in it before."""
 
 
-def apply(git: Git, commit: str, steps: Sequence[Patch | Move]) -> Applied:
-    """The tree that all the steps make of a commit, or a ConflictError that names a file and hunk."""
-    start = git.line("rev-parse", f"{commit}^{{tree}}")
+def apply(git: Git, commit: str, edits: Sequence[Edit]) -> Applied:
+    """The tree that all the edits make of a commit, or a ConflictError that names a file and hunk."""
+    start = git.objects.tree(commit)
     try:
-        trees = _trees(git, start, steps)
+        trees = _trees(git, start, edits)
     except ConflictError as conflict:
-        # Where a later step rewrites an earlier one's lines, only undoing them all finds the series.
+        # Where a later edit rewrites an earlier one's lines, only undoing them all finds the series.
         try:
-            undone = _trees(git, start, [step.undone() for step in reversed(steps)])
+            undone = _trees(git, start, [edit.undone() for edit in reversed(edits)])
         except ConflictError:
             raise conflict from None
-        if len(set(undone)) < len(undone):
+        if not all(changes_what_runs(git, *pair) for pair in itertools.pairwise(undone)):
             raise
         return Applied(start, already=True)
-    return Applied(trees[-1], already=len(set(trees)) == 1)
+    return Applied(trees[-1], already=not changes_what_runs(git, start, trees[-1]))
 
 
-def _trees(git: Git, start: str, steps: Sequence[Patch | Move]) -> list[str]:
+def changes_what_runs(git: Git, old: str, new: str) -> bool:
+    return any(kind_of(change.path) is not PathKind.INERT for change in git.difference(old, new))
+
+
+def may_conflict(path: str) -> bool:
+    """Whether a run is the same when a change to this path is left out."""
+    return kind_of(path) is not PathKind.NATIVE and not module_path(path)
+
+
+def _trees(git: Git, start: str, edits: Sequence[Edit]) -> list[str]:
     trees = [start]
-    for step in steps:
-        trees.append(
-            _patched(git, trees[-1], step) if isinstance(step, Patch) else _moved(git, trees[-1], step)
-        )
+    for edit in edits:
+        trees.append(edit.onto(git, trees[-1]))
     return trees
 
 
 def _patched(git: Git, tree: str, patch: Patch) -> str:
+    prefix = [f"--prefix={patch.folder}/"] if patch.folder else []
+    chosen = [f"--include={glob.escape(path)}" for path in patch.only or ()]
+    git.fetch_files([tree], [posixpath.relpath(path, patch.folder or ".") for path in patch.only or ()])
     with tempfile.TemporaryDirectory(prefix="tvm-repro-") as scratch:
         env = {"GIT_INDEX_FILE": str(Path(scratch, "index"))}
 
         def refusal(step: Patch, *options: str) -> str | None:
-            options += ("--cached", "--whitespace=nowarn", f"-p{step.strip}", *["--reverse"] * step.reverse)
+            options += ("--cached", "--whitespace=nowarn", f"-p{step.strip}", *chosen)
+            if step.reverse:
+                options += ("--reverse",)
             done = git.attempt("apply", *options, stdin=step.text, env=env)
             return complaint(done) if done.returncode else None
 
-        git.run("read-tree", tree, env=env)
+        git.run("read-tree", *prefix, tree, env=env)
         if (reason := refusal(patch)) is not None:
             if _MALFORMED.search(reason):
                 raise UsageError(f"{patch.name} is not a valid patch: {reason}")
@@ -95,7 +140,7 @@ def _patched(git: Git, tree: str, patch: Patch) -> str:
                 unmerged = fields(git.run("ls-files", "-z", "--unmerged", env=env))
                 paths = [row.partition("\t")[2] for row in unmerged]
                 raise ConflictError(f"{patch.name} does not apply: {_failed_hunk(reason, paths)}")
-        return git.line("write-tree", env=env)
+        return git.line("write-tree", "--missing-ok", *prefix, env=env)
 
 
 def _failed_hunk(reason: str, unmerged: Sequence[str]) -> str:
@@ -107,25 +152,29 @@ def _failed_hunk(reason: str, unmerged: Sequence[str]) -> str:
 
 
 def _moved(git: Git, tree: str, move: Move) -> str:
-    def commit(content: str, *parents: str) -> str:
-        options = ("--no-gpg-sign", "-m", "", *parents)
-        return git.line("commit-tree", *options, f"{content}^{{tree}}", env=_IDENTITY)
-
+    objects = git.objects
+    if git.partial:
+        paths = [change.path for change in git.difference(move.old, move.new)]
+        git.fetch_files([tree, move.old, move.new], paths)
     # Before git 2.40, the only way to choose a merge's base is to make it the parent of both sides.
-    base = commit(move.old)
-    sides = (commit(tree, "-p", base), commit(move.new, "-p", base))
+    base = objects.make_commit(move.old)
+    sides = (objects.make_commit(tree, base), objects.make_commit(move.new, base))
     done = git.attempt("merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", *sides)
     if done.returncode not in (0, 1) or not done.stdout:
         raise MachineError(f"cannot merge {move.name}, which needs git 2.38 or newer: {complaint(done)}")
-    merged, *paths = fields(done.stdout)
-    if not done.returncode:
-        return merged
-    where = _conflict(git, merged, paths[0]) if paths else "a folder that it changes has moved"
-    raise ConflictError(f"{move.name} does not apply: {where}")
+    merged, *conflicts = fields(done.stdout)
+    if done.returncode and not conflicts:
+        raise ConflictError(f"{move.name} does not apply: a folder that it changes has moved")
+    for path in conflicts:
+        if not may_conflict(whole_path := posixpath.join(move.folder, path)):
+            where = _where(text(objects.data(merged, path) or b""))
+            raise ConflictError(f"{move.name} does not apply: {whole_path}{where}")
+    for path in conflicts:
+        merged = objects.with_entry(merged, path, objects.entry(tree, path))
+    return merged
 
 
-def _conflict(git: Git, tree: str, path: str) -> str:
-    lines = text(git.attempt("cat-file", "blob", f"{tree}:{path}").stdout).split("\n")
-    marked = (number for number, line in enumerate(lines, 1) if line.startswith("<<<<<<< "))
+def _where(merged: str) -> str:
+    marked = (number for number, line in enumerate(merged.split("\n"), 1) if line.startswith("<<<<<<< "))
     number = next(marked, None)
-    return f"{path}, the hunk at line {number}" if number else f"{path} was removed, moved or replaced"
+    return f", the hunk at line {number}" if number else " was removed, moved or replaced"

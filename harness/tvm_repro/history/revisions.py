@@ -19,17 +19,20 @@ _FETCHED_PULL = re.compile(r"refs/remotes/(.+/)?(pr|pull)/[0-9]+(/head|/merge)?"
 
 
 class Revisions:
+    """Looks up commits in one repository, and fetches those that it lacks."""
+
     def __init__(self, clone: Clone, cache: Cache, progress: Progress) -> None:
         self.clone = clone
         self.git = clone.private
         self._progress = progress
         self._fetcher = Fetcher(clone, cache, progress)
         self._resolved: dict[str, str] = {}
+        self._vouched: set[str] = set()
 
     def find(self, name: str) -> str | None:
         """The commit that a name has now, without the network. A tag wins over a branch, as in git."""
         if _SHA.fullmatch(name):
-            return self.git.commit(name)
+            return self.git.objects.commit(name)
         names = self.clone.names
         return names.commit(name) or names.commit(f"origin/{name}") or names.commit(f"upstream/{name}")
 
@@ -87,14 +90,18 @@ class Revisions:
         return self.git.ask("merge-base", "--is-ancestor", older, newer) is not None
 
     def is_strangers(self, commit: str) -> bool:
-        """Whether no branch or tag of the clone reaches a commit."""
+        """Whether no branch or tag of the clone reaches a commit, nor a pin that `vouch` was told of."""
         refs = self.clone.names.line(
             "for-each-ref", "--format=%(objectname) %(refname)", "refs/heads", "refs/tags", "refs/remotes"
         )
         rows = (row.split(" ", 1) for row in refs.splitlines())
-        tips = [tip for tip, ref in rows if not _FETCHED_PULL.fullmatch(ref)]
+        tips = [tip for tip, ref in rows if not _FETCHED_PULL.fullmatch(ref)] + list(self._vouched)
         asked = "\n".join([commit, *(f"^{tip}" for tip in tips)]).encode()
         return bool(self.git.run("rev-list", "-1", "--stdin", "--not", "--glob=refs/upstream/*", stdin=asked))
+
+    def vouch(self, pin: str) -> None:
+        """Trust a submodule's commit because a trusted commit pins it. It need not be on any branch."""
+        self._vouched.add(pin)
 
     def trusted_base(self, commit: str) -> str:
         """The commit of main that a stranger's commit is built on, or failing that main's tip."""
