@@ -154,3 +154,11 @@ def test_a_module_that_a_patch_moves_is_gone_from_its_old_place(tmp_path):
         find_series(str(write(tmp_path / "1.patch", creation("python/tvm/x.py") + header))), tmp_path / "tree"
     )
     assert sorted(path.name for path in (tmp_path / "tree/python/tvm").iterdir()) == ["x.py", "é.py"]
+
+
+def test_a_patch_may_be_as_large_as_the_limit_and_no_larger(tmp_path):
+    (path := tmp_path / "1.patch").write_text(change().ljust(32 << 20))
+    assert find_series(str(path)).steps
+    path.write_text(change().ljust((32 << 20) + 1))
+    with pytest.raises(UsageError, match="larger than 32 MiB"):
+        find_series(str(path))

@@ -128,14 +128,14 @@ def _patched(git: Git, tree: str, patch: Patch) -> str:
             done = git.attempt("apply", *options, stdin=step.text, env=env)
             return complaint(done) if done.returncode else None
 
-        git.run("read-tree", *prefix, tree, env=env)
+        git.run("read-tree", git.objects.under(tree, patch.folder) if patch.folder else tree, env=env)
         if (reason := refusal(patch)) is not None:
             if _MALFORMED.search(reason):
                 raise UsageError(f"{patch.name} is not a valid patch: {reason}")
             if re.search("No space left|unable to (write|create)", reason):
                 raise MachineError(f"cannot apply {patch.name}: {reason}")
             if refusal(patch.undone(), "--check") is None:
-                return tree
+                return git.objects.tree(tree)
             if refusal(patch, "--3way") is not None:
                 unmerged = fields(git.run("ls-files", "-z", "--unmerged", env=env))
                 paths = [row.partition("\t")[2] for row in unmerged]

@@ -59,6 +59,10 @@ class Objects:
         """A tree that differs at one path."""
         return self._with_entry(self._entries(tree), path, file)
 
+    def under(self, tree: str, folder: str) -> str:
+        """A tree that has nothing but another, in a folder."""
+        return self._with_entry({}, folder, File(_FOLDER, self.tree(tree)))
+
     def make_commit(self, tree: str, *parents: str) -> str:
         """A commit that no ref points to."""
         lines = [f"tree {self.tree(tree)}", *(f"parent {parent}" for parent in parents)]
