@@ -1,6 +1,8 @@
 """The user's index settings: a private index on loopback, a proxy, and no network at all."""
 
 import os
+from contextlib import closing
+from dataclasses import replace
 
 import pytest
 
@@ -9,11 +11,21 @@ from tests.standins.releases import write_wheel
 from tests.support import verdicts_of, write
 from tvm_repro.environments.index import uv_environment
 from tvm_repro.environments.installer import Installer
+from tvm_repro.environments.packages import Packages
 from tvm_repro.errors import MachineError
 from tvm_repro.progress import Silent
 from tvm_repro.sandbox.host import host_platform
+from tvm_repro.store.cache import Cache
 
 WHEEL = "in_house-1.0-py3-none-any.whl"
+
+
+def use_only(monkeypatch, variables):
+    for name in list(os.environ):
+        if name.startswith(("UV_", "PIP_", "SSL_CERT_")) or name.lower().endswith("_proxy"):
+            monkeypatch.delenv(name)
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
 
 
 @pytest.fixture(scope="module")
@@ -27,11 +39,7 @@ def index(tmp_path_factory):
 @pytest.fixture
 def installer(index, monkeypatch):
     def make(login=LOGIN, **variables):
-        for name in list(os.environ):
-            if name.startswith(("UV_", "PIP_", "SSL_CERT_")) or name.lower().endswith("_proxy"):
-                monkeypatch.delenv(name)
-        for name, value in (only_index(f"https://{login}@{index.address}/simple") | variables).items():
-            monkeypatch.setenv(name, value)
+        use_only(monkeypatch, only_index(f"https://{login}@{index.address}/simple") | variables)
         return Installer(host_platform(), Silent())
 
     return make
@@ -77,3 +85,41 @@ def test_a_cold_cache_without_a_network_gets_one_message(cli, spec):
         done = cli("run", "20260/fold_constant", "--tvm", spec, "--cache", "cold", env=offline)
     assert done.returncode == 3
     assert (done.stdout + done.stderr).count("cannot reach the package index") == 1
+
+
+@pytest.fixture
+def local_index(monkeypatch, tmp_path):
+    """A folder that is the only index. Anything else goes to a proxy of ours that does not answer."""
+    folder = tmp_path / "wheels"
+    folder.mkdir()
+    with dead_index() as dead:
+        proxy = dead["PIP_INDEX_URL"].removesuffix("/simple")
+        use_only(
+            monkeypatch, only_index(folder.as_uri()) | {"PIP_FIND_LINKS": str(folder), "PIP_PROXY": proxy}
+        )
+        yield folder
+
+
+def test_an_outage_of_pytorchs_cpu_index_is_not_remembered_for_good(local_index, tmp_path):
+    def pins():
+        with closing(Cache(tmp_path / "cache")) as cache:
+            return Packages(cache, None, Installer(host_platform(), Silent()), Silent()).pin(["torch"])
+
+    default = write_wheel(local_index, "torch", "2.99", {})
+    assert pins() == ("torch==2.99",)
+    default.unlink()
+    assert pins() == ("torch==2.99",), "what was resolved must go on serving while the outage lasts"
+    write_wheel(local_index, "torch", "2.99+cpu", {})
+    for fact in tmp_path.glob("cache/facts/*"):
+        os.utime(fact, (0, 0))
+    assert pins() == ("torch==2.99+cpu",)
+
+
+@pytest.mark.parametrize(("system", "pin"), [("13.6", "in-house==1.0"), ("15.2", "in-house==2.0")])
+def test_a_mac_gets_the_wheels_of_its_own_version(local_index, monkeypatch, system, pin):
+    write_wheel(local_index, "in-house", "1.0", {})
+    newer = write_wheel(local_index, "in-house", "2.0", {})
+    newer.rename(local_index / newer.name.replace("any", "macosx_14_0_arm64"))
+    monkeypatch.setattr("platform.mac_ver", lambda: (system, ("", "", ""), "arm64"))
+    mac = replace(host_platform(), wheels="aarch64-apple-darwin")
+    assert Installer(mac, Silent()).resolve(["in-house"]) == [pin]

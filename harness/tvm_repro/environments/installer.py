@@ -5,10 +5,12 @@ of its code.
 """
 
 import os
+import platform as host
 import re
 import sys
 import tempfile
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
@@ -27,39 +29,19 @@ class UnsatisfiableError(UsageError):
     """The index was reached, and has no wheels that meet the requirements."""
 
 
+class CpuIndexError(MachineError):
+    """PyTorch's index of CPU builds is out of reach."""
+
+
 class Installer:
+    """The uv command, with the user's index settings."""
+
     def __init__(self, platform: Platform, progress: Progress) -> None:
         self.platform = platform
         self._progress = progress
 
     def resolve(self, requirements: Sequence[str], *options: str, prefer: Sequence[str] = ()) -> list[str]:
         """Exact pins for the requirements and all that they need. Pins in `prefer` are kept if they fit."""
-        wanted = list(requirements)
-        if any(map(_TORCH.match, wanted)):
-            # PyPI's torch is a CUDA build of several GB.
-            for extra, source in (*self._local_cpu_torch(), ([], ["--torch-backend", "cpu"])):
-                try:
-                    return self._compile([*wanted, *extra], [*options, *source], prefer)
-                except (UnsatisfiableError, MachineError):
-                    continue
-            pins = self._compile(wanted, options, prefer)
-            self._progress.say("PyTorch's CPU index is out of reach; using the much larger default build.")
-            return pins
-        return self._compile(wanted, options, prefer)
-
-    def install(self, requirements: Sequence[str], target: Path) -> None:
-        """Install exactly these, without their dependencies."""
-        options = ["install", "--no-deps", "--link-mode", "copy", "--target", str(target), "-r", "-"]
-        local = {pin for extra, _ in self._local_cpu_torch() for pin in extra}
-        if any(pin.endswith("+cpu") and pin not in local for pin in requirements):
-            options += ["--torch-backend", "cpu"]
-        target.mkdir(exist_ok=True)
-        if requirements:
-            self._uv(options, requirements)
-
-    def _compile(
-        self, requirements: Sequence[str], options: Sequence[str], prefer: Sequence[str]
-    ) -> list[str]:
         with tempfile.NamedTemporaryFile("w", suffix=".txt") as pins:
             pins.write("\n".join(prefer))
             pins.flush()
@@ -67,25 +49,61 @@ class Installer:
             self._uv(arguments, requirements)
             return Path(pins.name).read_text("utf-8").split()
 
-    def _local_cpu_torch(self) -> list[tuple[list[str], list[str]]]:
+    def resolve_for_cpu(self, requirements: Sequence[str], prefer: Sequence[str]) -> list[str]:
+        """As `resolve`, with a CPU build of torch where there is one: PyPI's is for CUDA, and several GB."""
+        if any(map(_TORCH.match, requirements)):
+            for pin in self._local_cpu_torch():
+                with suppress(UnsatisfiableError):
+                    return self.resolve([*requirements, pin], prefer=prefer)
+            try:
+                return self.resolve(requirements, "--torch-backend", "cpu", prefer=prefer)
+            except UnsatisfiableError:
+                pass
+            except MachineError as error:
+                raise CpuIndexError(str(error)) from None
+        return self.resolve(requirements, prefer=prefer)
+
+    def resolve_for_cuda(self, requirements: Sequence[str], prefer: Sequence[str]) -> list[str]:
+        """What is left after a CpuIndexError."""
+        pins = self.resolve(requirements, prefer=prefer)
+        self._progress.say("PyTorch's CPU index is out of reach; using the much larger default build.")
+        return pins
+
+    def install(self, requirements: Sequence[str], target: Path) -> None:
+        """Install exactly these, without their dependencies."""
+        options = ["install", "--no-deps", "--link-mode", "copy", "--target", str(target), "-r", "-"]
+        local = self._local_cpu_torch()
+        if any(pin.endswith("+cpu") and pin not in local for pin in requirements):
+            options += ["--torch-backend", "cpu"]
+        target.mkdir(exist_ok=True)
+        if requirements:
+            self._uv(options, requirements)
+
+    def _local_cpu_torch(self) -> list[str]:
         folders = filter(None, self._environment.get("UV_FIND_LINKS", "").split(","))
         wheels = (
             wheel
             for folder in folders
             for wheel in Path(folder.removeprefix("file://")).glob("torch-*+cpu-*")
         )
-        return [([f"torch=={wheel.name.split('-')[1]}"], []) for wheel in sorted(wheels, reverse=True)]
+        return [f"torch=={wheel.name.split('-')[1]}" for wheel in sorted(wheels, reverse=True)]
 
     @cached_property
     def _environment(self) -> dict[str, str]:
-        return uv_environment(os.environ)
+        variables = uv_environment(os.environ)
+        if self.platform.wheels.endswith("darwin"):
+            # uv would take it for macOS 13. A user's own value is meant for compilers, and is often older.
+            variables["MACOSX_DEPLOYMENT_TARGET"] = ".".join(host.mac_ver()[0].split(".")[:2])
+        return variables
 
     def _uv(self, arguments: Sequence[str], requirements: Sequence[str]) -> None:
         from uv import find_uv_bin
 
         command = [find_uv_bin(), "pip", *arguments, "--quiet", "--color", "never", "--only-binary", ":all:"]
         command += ["--python", sys.executable, "--python-version", self.platform.version]
-        command += ["--python-platform", self.platform.wheels, *["--no-index"] * has_no_index(os.environ)]
+        command += ["--python-platform", self.platform.wheels]
+        if has_no_index(os.environ):
+            command.append("--no-index")
         # From the root, so that the settings of a project in the current folder stay out of it.
         done = process.run(
             command, cwd=Path("/"), env=self._environment, stdin="\n".join(requirements).encode(), check=False

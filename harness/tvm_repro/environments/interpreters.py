@@ -29,6 +29,8 @@ print("\\n" + json.dumps({"visible": [os.path.abspath(f) for f in folders], "use
 
 @dataclass(frozen=True)
 class Installation:
+    """An interpreter of the user's, and what it needs to import its TVM."""
+
     python: str
     visible: tuple[Path, ...]
     """What a sandbox must show for the import to work."""

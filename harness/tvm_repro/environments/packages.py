@@ -2,12 +2,13 @@
 
 import threading
 from collections.abc import Iterable
+from dataclasses import dataclass
 from pathlib import Path
 
 from packaging.specifiers import SpecifierSet
 
 from tvm_repro.data import table
-from tvm_repro.environments.installer import Installer, UnsatisfiableError
+from tvm_repro.environments.installer import CpuIndexError, Installer, UnsatisfiableError
 from tvm_repro.environments.layers import byte_compile
 from tvm_repro.errors import MachineError, ReproError
 from tvm_repro.progress import Progress
@@ -16,6 +17,8 @@ from tvm_repro.store.cache import Cache
 from tvm_repro.store.keys import key_of
 
 Pins = tuple[str, ...]
+
+_HOUR = 3600
 
 
 def name_of(pin: str) -> str:
@@ -28,7 +31,17 @@ def layers_of(pins: Pins) -> tuple[Pins, Pins]:
     return shared, tuple(pin for pin in pins if pin not in shared)
 
 
+@dataclass(frozen=True)
+class _Makeshift:
+    """Pins with torch's default build, which serve while its CPU index is out of reach."""
+
+    pins: Pins
+    failures: int
+
+
 class Packages:
+    """Chooses the versions of packages, and installs each set of them once."""
+
     def __init__(self, cache: Cache, sandbox: Sandbox, installer: Installer, progress: Progress) -> None:
         self._cache, self._sandbox, self._installer, self._progress = cache, sandbox, installer, progress
         self._platform = (installer.platform.version, installer.platform.wheels)
@@ -82,11 +95,27 @@ class Packages:
         return self._cache.entry("packages", key_of(self._platform, pins), label, make)
 
     def _resolve(self, fact: str, requirements: Pins, prefer: Pins) -> Pins:
+        outage = f"makeshift-{fact}"
+        last = self._cache.recall(outage, _Makeshift)
+        # The next command tries again. Where that index never answers, as behind a mirror, one a day does.
+        if last and self._cache.recall(outage, _Makeshift, min(last.failures - 1, 24) * _HOUR):
+            return last.pins
         with self._progress.step(f"Resolving {', '.join(requirements)}"):
-            pins = self._installer.resolve(requirements, prefer=prefer)
-            versions = dict(pin.split("==") for pin in pins)
-            for add_on in table("packages")["add-ons"]:
-                version = versions.get(add_on["package"])
-                if version and version in SpecifierSet(add_on["versions"]):
-                    pins += self._installer.resolve([add_on["needs"]], "--no-deps")
-        return self._cache.remember(fact, tuple(pins))
+            try:
+                pins = self._with_add_ons(self._installer.resolve_for_cpu(requirements, prefer))
+            except MachineError as error:
+                if last:
+                    return self._cache.remember(outage, _Makeshift(last.pins, last.failures + 1)).pins
+                if not isinstance(error, CpuIndexError):
+                    raise
+                pins = self._with_add_ons(self._installer.resolve_for_cuda(requirements, prefer))
+                return self._cache.remember(outage, _Makeshift(pins, 1)).pins
+        return self._cache.remember(fact, pins)
+
+    def _with_add_ons(self, pins: list[str]) -> Pins:
+        versions = dict(pin.split("==") for pin in pins)
+        for add_on in table("packages")["add-ons"]:
+            version = versions.get(add_on["package"])
+            if version and version in SpecifierSet(add_on["versions"]):
+                pins += self._installer.resolve([add_on["needs"]], "--no-deps")
+        return tuple(pins)
