@@ -83,4 +83,6 @@ def inert(markdown: str) -> str:
     words = [_MARKUP.sub(" ", piece) for piece in pieces[::3]]
     # A space keeps two spans apart, whose backticks would otherwise pair anew.
     spans = [code_span(piece.strip()) for piece in pieces[2::3]]
-    return "".join((text or " ") + span for text, span in zip(words, [*spans, ""], strict=True)).strip("# ")
+    line = "".join((text or " ") + span for text, span in zip(words, [*spans, ""], strict=True))
+    # At the start of a line, these make a heading or a list.
+    return line.lstrip("#-.)0123456789 ").rstrip()
