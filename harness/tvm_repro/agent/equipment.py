@@ -28,7 +28,16 @@ def dump_crashes(file: int) -> None:
 
 
 def equip(request: dict[str, Any], source: str, describer: Describer, emit: Emit) -> None:
-    """Install the shims that `source` mentions, and the job's tool."""
+    """Install what the case's metadata asks for, the shims that `source` mentions, and the job's tool."""
+    metadata = request.get("metadata") or {}
+    if metadata.get("retarget"):
+        from . import retarget
+
+        retarget.install(describer, emit)
+    if metadata.get("compare"):
+        from . import reference
+
+        reference.install(source, emit)
     if request["shims"]:
         from . import shims
 

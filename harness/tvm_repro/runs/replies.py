@@ -3,13 +3,13 @@
 import re
 from collections import Counter
 from collections.abc import Mapping
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
 
 from tvm_repro.agent import TVM_PACKAGES
 from tvm_repro.errors import MachineError
-from tvm_repro.verdicts.observation import Caught, Chain, Crash, Frame, Intent, Observation
+from tvm_repro.verdicts.observation import Caught, Chain, Compared, Crash, Frame, Intent, Observation
 
 _STACK_LINE = re.compile(r'^  File "(.*)", line (\d+) in (.*)', re.MULTILINE)
 _MOST_OF_A_KIND = 200
@@ -40,6 +40,9 @@ class _Report(msgspec.Struct):
     began: list[int]
     ended: list[int]
     crashed: list[str]
+    compared: list[Compared]
+    target: list[Annotated[str, msgspec.Meta(pattern=r"\A\w{1,20}\Z")]]
+    lent: list[bool]
     shim: list[str]
     note: list[tuple[str, Any]]
 
@@ -114,6 +117,9 @@ def observation_from(reply: Reply, folders: Mapping[str, str], cold: bool) -> Ob
             for words, signal in _SIGNALS.items()
             if dump.startswith(f"Fatal Python error: {words}")
         ),
+        compared=tuple(dict.fromkeys(report.compared[:_MOST_OF_A_KIND])),
+        target=report.target[-1] if report.target else None,
+        lent=bool(report.lent),
         unfinished=len(set(report.began) - set(report.ended)),
         waited=round(reply.waited, 3),
     )

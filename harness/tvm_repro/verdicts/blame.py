@@ -108,10 +108,14 @@ def _lacks_api(raised: Raised, depth: int) -> bool:
     last = raised.frames[-1] if raised.frames else None
     from_tvmscript = last is not None and last.owner == "tvmscript"
     if {"AttributeError", "ImportError"} & set(raised.types):
-        # A module or an object may refuse a name from its own `__getattr__`.
+        # A module or an object may refuse a name from its own `__getattr__`, and a finder from `find_spec`.
         ours = [frame for frame in raised.frames if frame.owner != "library"]
         refusals = 0
-        while ours and ours[-1].owner in ("tvm", "native") and "__getattr" in ours[-1].function:
+        while (
+            ours
+            and ours[-1].owner in ("tvm", "native")
+            and re.search("__getattr|find_spec", ours[-1].function)
+        ):
             refusals, ours = refusals + 1, ours[:-1]
         direct = bool(ours) and ours[-1].owner in ("script", "tvmscript")
         return direct and bool(refusals or _is_tvm(raised.subject))

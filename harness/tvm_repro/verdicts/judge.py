@@ -13,6 +13,7 @@ from tvm_repro.verdicts import guards, signature
 from tvm_repro.verdicts.blame import excuse_for, excuse_for_crash, is_check
 from tvm_repro.verdicts.matching import is_expected
 from tvm_repro.verdicts.observation import Caught, Chain, Intent, Observation
+from tvm_repro.verdicts.results import judge_results, with_target
 from tvm_repro.verdicts.verdict import Judgement, Signature, Verdict
 
 _CHILD_FAILED = re.compile(r"^Process \S+:\nTraceback ", re.MULTILINE)
@@ -30,6 +31,11 @@ _ALLOWED = (*_ASKED_FOR, Intent.NARROW)
 
 
 def judge(case: Case, observation: Observation) -> Judgement:
+    """What one run says about TVM."""
+    return with_target(case, observation, _judge_run(case, observation))
+
+
+def _judge_run(case: Case, observation: Observation) -> Judgement:
     if observation.stopped == "time":
         if is_expected(case, observation):
             return Judgement(Verdict.BUG, signature.of_hang())
@@ -157,10 +163,16 @@ def _judge_clean_exit(case: Case, observation: Observation) -> Judgement:
         if caught.intent not in (*_ALLOWED, Intent.CHILD) and not excuse_for(caught.chain, case.source):
             failure = signature.of_exception(signature.primary(caught.chain))
             return _invalid(f"it swallows a failure{_at(caught)} ({failure})")
+    results = judge_results(case, observation)
+    if results and results.signature:
+        return results
     if reason := guards.skip_reason(case, observation):
         return _missing_module(case, observation) or _invalid(reason)
-    reason = _why_unearned(case, observation)
-    return _invalid(reason) if reason else Judgement(Verdict.PASS)
+    if reason := _why_unearned(case, observation):
+        return _invalid(reason)
+    if not results and case.metadata.imported and not (case.checks or case.metadata.expected):
+        return _invalid("the script checks nothing; add an assertion or `fails-with`")
+    return results or Judgement(Verdict.PASS)
 
 
 def _why_unearned(case: Case, observation: Observation) -> str | None:
@@ -171,8 +183,6 @@ def _why_unearned(case: Case, observation: Observation) -> str | None:
         return "it prints too much to look for the expected output"
     if observation.skipped and metadata.states_failure:
         return f"it skips {observation.skipped[0]}, which may be the test that fails"
-    if metadata.imported and not (case.checks or metadata.expected):
-        return "the script checks nothing; add an assertion or `fails-with`"
     scripts = [file.data for file in (case.script, *case.files) if file.name.endswith(".py")]
     if metadata.states_failure and not any(map(_NAMES_TVM.search, scripts)):
         return "it does not use TVM"
@@ -224,7 +234,9 @@ def _failure(case: Case, observation: Observation, seen: Signature, chain: Chain
     metadata = case.metadata
     if metadata.control:
         return Judgement(Verdict.DIFFERENT, seen, "this control should pass")
-    if not metadata.states_failure or is_expected(case, observation, chain):
+    # A report of wrong numbers is confirmed by the script's own check of them too.
+    checked = not metadata.expected and bool(chain) and is_check(signature.primary(chain))
+    if not metadata.states_failure or checked or is_expected(case, observation, chain):
         return Judgement(Verdict.BUG, seen)
     if chain and metadata.expected and all(each.signal for each in metadata.expected):
         return Judgement(

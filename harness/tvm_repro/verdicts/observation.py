@@ -6,6 +6,8 @@ from typing import Any, Literal
 
 import msgspec
 
+from tvm_repro.verdicts.verdict import Check
+
 
 class Frame(msgspec.Struct, frozen=True):
     """One line of a traceback."""
@@ -79,6 +81,16 @@ class Crash(msgspec.Struct, frozen=True):
     stack: tuple[Frame, ...]
 
 
+class Compared(msgspec.Struct, frozen=True, omit_defaults=True):
+    """One run of a model, held against the model's own runtime. With neither text, they agree."""
+
+    check: Check
+    wrong: str | None = None
+    detail: str = ""
+    unknown: str | None = None
+    """Why the runtime gave no answer."""
+
+
 class Observation(msgspec.Struct, frozen=True, omit_defaults=True):
     """What one run showed."""
 
@@ -112,6 +124,11 @@ class Observation(msgspec.Struct, frozen=True, omit_defaults=True):
     crashes: tuple[Crash, ...] = ()
     unfinished: int = 0
     """How many of the processes that the script gave work to never came to its end."""
+    compared: tuple[Compared, ...] = ()
+    target: str | None = None
+    """For a case that asks to be retargeted: the last target that was compiled for."""
+    lent: bool = False
+    """Whether it was given the CPU for a GPU."""
 
     @property
     def signal(self) -> str | None:

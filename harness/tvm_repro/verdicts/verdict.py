@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+from tvm_repro import agent
+
 
 class Verdict(StrEnum):
     """What a case says about one TVM. docs/repros.md defines each."""
@@ -56,7 +58,7 @@ _CHECK_NOTES = {
     Check.ONNX: "checked against ONNX's reference evaluator on the same inputs",
     Check.TORCH: "checked against torch on the same inputs",
 }
-STAND_IN_TARGET = "llvm"
+STAND_IN_TARGET = agent.STAND_IN_TARGET
 
 
 @dataclass(frozen=True)
