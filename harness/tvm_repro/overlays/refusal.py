@@ -23,6 +23,10 @@ class Refusal(Enum):
 class NoOverlayError(UnbuildableError):
     """This change cannot be made into an overlay. It says nothing of whether TVM builds with it."""
 
+    refusal = Refusal.IMPOSSIBLE
+
 
 class OverlayFailedError(NoOverlayError):
     """The compiler or the linker rejected the overlay."""
+
+    refusal = Refusal.FAILED
