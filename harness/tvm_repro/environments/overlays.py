@@ -127,7 +127,11 @@ class Overlays:
         changed = changed_inputs(history.git, commit, source.tree)
         order = Order(spec.base.version, wheel.key, commit, changed, source.strangers)
         control = spec.profile == CONTROL
-        python = None if control else history.git.ask("rev-parse", "--verify", "--quiet", f"{source.tree}:{PACKAGE}")
+        python = (
+            None
+            if control
+            else history.git.ask("rev-parse", "--verify", "--quiet", f"{source.tree}:{PACKAGE}")
+        )
         recipe = Recipe(
             replace(spec, series=source.series),
             key_of(order.key(control), python, self._sandbox.identity()),

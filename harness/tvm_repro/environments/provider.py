@@ -46,7 +46,9 @@ class Environments:
     def overlays(self) -> "Overlays":
         from tvm_repro.environments.overlays import Overlays
 
-        return Overlays(self._settings, self._cache, self._sandbox, self.wheels, self.checkouts, self.progress)
+        return Overlays(
+            self._settings, self._cache, self._sandbox, self.wheels, self.checkouts, self.progress
+        )
 
     def tries_overlay(self, spec: Spec) -> bool:
         """Whether an overlay is asked for, or may spare a build. `release` always means TVM's own build."""

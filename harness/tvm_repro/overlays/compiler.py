@@ -15,7 +15,7 @@ from tvm_repro.data import table
 from tvm_repro.errors import MachineError
 from tvm_repro.overlays import ORIGINALS
 from tvm_repro.overlays.ir import Module
-from tvm_repro.overlays.plan import TAKEOVER, Plan
+from tvm_repro.overlays.plan import OWN, Plan
 from tvm_repro.overlays.program import Exports
 from tvm_repro.overlays.refusal import NoOverlayError, OverlayFailedError
 from tvm_repro.overlays.sources import Sources
@@ -27,7 +27,7 @@ from tvm_repro.store.keys import key_of
 
 T = TypeVar("T")
 LIBRARIES = "python/tvm/lib"
-TAKEOVER_SOURCE = Path(__file__).with_name(TAKEOVER)
+OWN_FOLDER = Path(__file__).with_name("cpp")
 
 _FFI_LIBRARY = "python/tvm_ffi/lib/libtvm_ffi.so"
 _RUNTIME = "libtvm_runtime.so"
@@ -40,7 +40,6 @@ _KILLED = re.compile(r"Killed|No space left on device|[Oo]ut of memory")
 class Base:
     """A wheel, and the source that it was built from."""
 
-    label: str
     version: str
     key: str
     wheel: Path
@@ -80,7 +79,9 @@ class Compiler:
     def modules(self, sources: Sources, edits: Edits, units: Sequence[str]) -> list[Module]:
         folders = self._each(lambda unit: self._translated(sources, edits, unit), units)
         for folder in set(folders) - self._modules.keys():
-            self._modules[folder] = Module(zlib.decompress((folder / "unit.ll.z").read_bytes()).decode("latin-1"))
+            self._modules[folder] = Module(
+                zlib.decompress((folder / "unit.ll.z").read_bytes()).decode("latin-1")
+            )
         return [self._modules[folder] for folder in folders]
 
     def exports(self, library: str) -> Exports:
@@ -99,7 +100,12 @@ class Compiler:
             (inputs / "exports").write_text(f"{{ global: {'; '.join(plan.exported)}; local: *; }};", "utf-8")
             below = dict.fromkeys([f"{LIBRARIES}/{library}", f"{LIBRARIES}/{_RUNTIME}", _FFI_LIBRARY])
             arguments = (
-                *("-shared", "-s", f"--ld-path={self._toolchain.paths['ld.lld']}", "-Wl,-z,defs,--no-as-needed"),
+                *(
+                    "-shared",
+                    "-s",
+                    f"--ld-path={self._toolchain.paths['ld.lld']}",
+                    "-Wl,-z,defs,--no-as-needed",
+                ),
                 *("-Xlinker", f"--version-script={folder}/exports", f"-Wl,-rpath,$ORIGIN/{ORIGINALS}"),
                 *(f"{folder}/{number}.o" for number in range(len(objects))),
                 *(f"{self._wheel}/{path}" for path in below),
@@ -112,23 +118,27 @@ class Compiler:
 
     def _translated(self, sources: Sources, edits: Edits, unit: str) -> Path:
         """A unit that reads no edited file is compiled without any in sight, and shared by all overlays."""
-        read = sources.read_by("include/tvm/ir/op.h" if unit == TAKEOVER else unit)
-        if unit == TAKEOVER:
-            edits = Edits({TAKEOVER: TAKEOVER_SOURCE.read_bytes()})
+        read = sources.read_by(unit)
+        if unit.startswith(OWN):
+            # No overload that more headers could bring matters to these.
+            read = set(sources.texts)
+            edits = Edits({f"{OWN}{path.name}": path.read_bytes() for path in sorted(OWN_FOLDER.iterdir())})
         elif read.isdisjoint(edits.files):
             edits = Edits({})
 
         def make(folder: Path) -> None:
             with self._cache.scratch() as inputs:
                 mounts = [Mount(inputs, "/work/in")]
-                arguments = [*self._flags, "-S", "-emit-llvm", f"{self._source}/{unit}"]
+                # Included, since clang's driver would look for a new unit on the real disk.
+                arguments = [*self._flags, "-S", "-emit-llvm", "-include", f"{self._source}/{unit}"]
+                arguments += ["-xc++", "/dev/null"]
                 if edits.files:
                     arguments += ["-ivfsoverlay", self._stage(edits, mounts[0])]
                 if headers := _precompilable(sources, read, edits):
                     mounts.append(Mount(self._precompiled(headers), "/work/headers"))
                     header = f"{self._sandbox.where(mounts[1])}/headers.pch"
                     arguments += ["-include-pch", header, "-Xclang", "-fno-validate-pch"]
-                with self._progress.step(f"Overlay on {self._base.label}: compiling {unit}"):
+                with self._progress.step(f"Overlay on {self._base.version}: compiling {unit}"):
                     self._clang(f"{unit} does not compile", arguments, mounts, folder / "unit.ll")
             (folder / "unit.ll.z").write_bytes(zlib.compress((folder / "unit.ll").read_bytes(), 1))
             (folder / "unit.ll").unlink()
@@ -141,7 +151,9 @@ class Compiler:
         folder, roots = self._sandbox.where(inputs), []
         for number, (path, data) in enumerate(edits.files.items()):
             (inputs.source / str(number)).write_bytes(data)
-            roots.append({"type": "file", "name": f"{self._source}/{path}", "external-contents": f"{folder}/{number}"})
+            roots.append(
+                {"type": "file", "name": f"{self._source}/{path}", "external-contents": f"{folder}/{number}"}
+            )
         listing = {"version": 0, "use-external-names": False, "roots": roots}
         (inputs.source / "edits.json").write_text(json.dumps(listing, ensure_ascii=False), "utf-8", "replace")
         return f"{folder}/edits.json"
@@ -151,8 +163,13 @@ class Compiler:
             first, *more = (f"{self._source}/include/{header}" for header in headers)
             arguments = [*self._flags, "-fpch-instantiate-templates", "-Xclang", "-fno-pch-timestamp"]
             arguments += [word for header in more for word in ("-include", header)]
-            with self._progress.step(f"Overlay on {self._base.label}: precompiling headers"):
-                self._clang("its headers do not compile", [*arguments, "-xc++-header", first], (), folder / "headers.pch")
+            with self._progress.step(f"Overlay on {self._base.version}: precompiling headers"):
+                self._clang(
+                    "its headers do not compile",
+                    [*arguments, "-xc++-header", first],
+                    (),
+                    folder / "headers.pch",
+                )
 
         return self._cache.entry("overlay-headers", key_of(self._key, headers), self._label("headers"), make)
 
@@ -164,7 +181,9 @@ class Compiler:
                 arguments = ("-c", "-O0", "-fPIC", "-w", f"{self._sandbox.where(mount)}/unit.ll")
                 self._clang(f"its part of {unit} does not compile", arguments, (mount,), folder / "unit.o")
 
-        return self._cache.entry("overlay-objects", key_of(self._toolchain.key, text), self._label(unit), make)
+        return self._cache.entry(
+            "overlay-objects", key_of(self._toolchain.key, text), self._label(unit), make
+        )
 
     def _symbols(self, library: str) -> dict[str, str]:
         """The letter that `nm` gives each symbol that a library exports."""
@@ -172,7 +191,7 @@ class Compiler:
         if known := self._cache.recall(fact, dict[str, str]):
             return known
         if not (self._base.wheel / LIBRARIES / library).is_file():
-            raise NoOverlayError(f"the wheel of {self._base.label} has no {library}")
+            raise NoOverlayError(f"the wheel of {self._base.version} has no {library}")
         lines: list[str] = []
         script = 'nm -D --defined-only "$0" && readelf -rW "$0" | grep JUMP_SLOT'
         argv = ("/bin/sh", "-c", script, f"{self._wheel}/{LIBRARIES}/{library}")
@@ -189,19 +208,26 @@ class Compiler:
         with self._cache.scratch() as scratch:
             out = Mount(scratch, "/work/out", writable=True)
             argv = (self._toolchain.paths["clang++"], *arguments, "-o", f"{self._sandbox.where(out)}/made")
-            launch = Launch(argv, (*self._mounts, *mounts, out), toolchain=True, memory=4 * GIB, processes=256)
+            launch = Launch(
+                argv, (*self._mounts, *mounts, out), toolchain=True, memory=4 * GIB, processes=256
+            )
             done = run(self._sandbox, launch, timeout=_LONGEST_SECONDS)
             output = done.output.replace(f"{self._source}/", "")
             if done.status > 128 or (done.status and _KILLED.search(output)):
                 raise MachineError(f"the compiler was stopped, perhaps for lack of memory or disk\n{output}")
             made = scratch / "made"
-            if done.status or made.is_symlink() or not made.is_file() or made.stat().st_size > _LARGEST_OUTPUT:
+            if (
+                done.status
+                or made.is_symlink()
+                or not made.is_file()
+                or made.stat().st_size > _LARGEST_OUTPUT
+            ):
                 error = re.search(r"error: (.{1,200})", output)
                 raise OverlayFailedError(f"{failure}: {error[1] if error else 'no usable output'}\n{output}")
             shutil.copyfile(made, target)
 
     def _label(self, what: str) -> str:
-        return f"Overlay on {self._base.label}: {what}"
+        return f"Overlay on {self._base.version}: {what}"
 
 
 def _precompilable(sources: Sources, read: set[str], edits: Edits) -> list[str]:

@@ -135,7 +135,9 @@ class Module:
         if initialisers:
             entry = "{ i32, ptr, ptr }"
             entries = ", ".join(f"{entry} {{ i32 65535, ptr @{name}, ptr null }}" for name in initialisers)
-            pieces.append(f"@llvm.global_ctors = appending global [{len(initialisers)} x {entry}] [{entries}]\n")
+            pieces.append(
+                f"@llvm.global_ctors = appending global [{len(initialisers)} x {entry}] [{entries}]\n"
+            )
         text = "".join([*self._rest, *pieces])
         for name in used.difference(kept).intersection(renames):
             text = re.sub(rf"@{name}\b", f"@{renames[name]}", text)
@@ -155,7 +157,9 @@ class Module:
         # A call states its own types, so a declaration need not.
         if definition.is_function:
             return f"declare void @{name}()\n"
-        return f"@{name} = external {'thread_local ' if 'thread_local' in definition.words else ''}global i8\n"
+        return (
+            f"@{name} = external {'thread_local ' if 'thread_local' in definition.words else ''}global i8\n"
+        )
 
     def _fingerprint(self, name: str) -> str:
         """A digest that the numbering of strings, types and lines does not change."""

@@ -13,8 +13,8 @@ from tvm_repro.data import table
 from tvm_repro.history.git import SUBMODULE, SYMLINK, File, Git
 from tvm_repro.history.inputs import native_files
 from tvm_repro.overlays import usage
-from tvm_repro.overlays.compiler import Base, Compiler, Edits
-from tvm_repro.overlays.plan import Side, check_units, plan
+from tvm_repro.overlays.compiler import OWN_FOLDER, Base, Compiler, Edits
+from tvm_repro.overlays.plan import Planner, Side, check_units
 from tvm_repro.overlays.refusal import NoOverlayError, OverlayFailedError, Refusal
 from tvm_repro.overlays.sources import Sources, is_unit, library_of
 from tvm_repro.progress import Progress
@@ -54,7 +54,9 @@ def changed_inputs(git: Git, commit: str, tree: str) -> dict[str, File | None]:
 class Maker:
     """Compiles overlays, and keeps them, or the reason why there is none."""
 
-    def __init__(self, settings: Settings, cache: Cache, sandbox: Sandbox, git: Git, progress: Progress) -> None:
+    def __init__(
+        self, settings: Settings, cache: Cache, sandbox: Sandbox, git: Git, progress: Progress
+    ) -> None:
         self._settings, self._cache, self._sandbox, self._git = settings, cache, sandbox, git
         self._progress = progress
         self._toolchains = Toolchains(sandbox, cache)
@@ -108,7 +110,9 @@ class Maker:
         old, new, edits = self._sides(order)
         units = _touched(old, new, order)
         only_units = all(map(is_unit, order.changed))
-        base = Base(order.version, key_of(order.wheel_key, self._source_key(order)), wheel, self._source(order))
+        base = Base(
+            order.version, key_of(order.wheel_key, self._source_key(order)), wheel, self._source(order)
+        )
         toolchain = self._toolchains.of(profile_named(_PROFILE))
         compiler = Compiler(base, toolchain, self._cache, self._sandbox, self._progress, self._settings.jobs)
         before = Side(old, partial(compiler.modules, old, Edits({})))
@@ -117,7 +121,7 @@ class Maker:
         try:
             for library in sorted(set(map(library_of, units))):
                 own = [unit for unit in units if library_of(unit) == library]
-                planned = plan(side, other, own, library, compiler.exports(library), only_units)
+                planned = Planner(side, library, compiler.exports(library), only_units).plan(own, other)
                 with self._progress.step(f"Overlay on {order.version}: linking {library}"):
                     compiler.link(planned, library, folder / library)
         finally:
@@ -147,7 +151,9 @@ class Maker:
                 (folder / path).parent.mkdir(parents=True, exist_ok=True)
                 (folder / path).write_bytes(os.fsencode(text))
 
-        return self._cache.entry("overlay-sources", self._source_key(order), f"TVM {order.version}'s C++", make)
+        return self._cache.entry(
+            "overlay-sources", self._source_key(order), f"TVM {order.version}'s C++", make
+        )
 
     def _source_key(self, order: Order) -> str:
         rows = table("overlay")
@@ -161,7 +167,9 @@ class Maker:
         read = dict(zip(files, self._git.blobs(file.id for file in files.values()), strict=True))
         for row in table("overlay")["rewordings"]:
             if row["path"] in read:
-                read[row["path"]] = _CLAIM + read[row["path"]].replace(row["old"].encode(), row["new"].encode())
+                read[row["path"]] = _CLAIM + read[row["path"]].replace(
+                    row["old"].encode(), row["new"].encode()
+                )
         return read
 
 
@@ -193,5 +201,5 @@ def _used_fact(order: Order) -> str:
 @cache
 def _method_key() -> str:
     """Changes with the way that overlays are made."""
-    files = sorted(path for path in Path(__file__).parent.iterdir() if path.is_file())
+    files = sorted([*Path(__file__).parent.glob("*.py"), *OWN_FOLDER.iterdir()])
     return key_of([path.read_bytes() for path in files], table("overlay"))

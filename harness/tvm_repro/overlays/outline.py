@@ -80,7 +80,9 @@ def outline(text: str) -> list[Item]:
             if token == "}" and len(scopes) > 1:
                 scopes.pop()
         elif token == "{" and ("namespace" in current or current[:1] + current[2:] == ["extern"]):
-            scopes.append((current[-1] if current[-1] != "namespace" and "namespace" in current else scope, False))
+            scopes.append(
+                (current[-1] if current[-1] != "namespace" and "namespace" in current else scope, False)
+            )
             current = []
         elif token == "{" and (name := _class_name(current)):
             items.append(Item(Kind.CLASS, name, scope, tuple(current)))

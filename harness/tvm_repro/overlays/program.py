@@ -31,11 +31,12 @@ class Program:
         self._uses: dict[str, set[str]] = {}
         self._users: dict[str, set[str]] = {}
 
-    def add(self, unit: str, module: Module) -> None:
+    def add(self, unit: str, module: Module, preferred: bool) -> None:
+        """The first definition of a symbol counts, unless a strong one is `preferred`."""
         self.modules[unit] = module
         for name, definition in module.definitions.items():
             key = self.key(unit, name)
-            if key not in self.definitions:
+            if key not in self.definitions or (preferred and definition.linkage is Linkage.STRONG):
                 self.definitions[key] = (unit, definition)
                 self._uses[key] = {self.key(unit, used) for used in definition.uses}
                 for used in self._uses[key]:
@@ -66,7 +67,9 @@ class Program:
             for used in self.uses(key):
                 if used in self._renames:
                     yield self._renames[used]
-                if used in affected or not (used in self._exports.replaceable or used in self._exports.elsewhere):
+                if used in affected or not (
+                    used in self._exports.replaceable or used in self._exports.elsewhere
+                ):
                     yield used
             if key in self.definitions and self.definitions[key][1].is_mutable:
                 yield from self.users(key) & self.initialisers

@@ -45,7 +45,9 @@ class Sources:
     def spelling(self, word: str, among: Iterable[str] | None = None) -> Iterator[str]:
         """The files whose text holds a word, perhaps only in a comment."""
         whole = re.compile(rf"{re.escape(word)}\b" if word.isidentifier() else re.escape(word))
-        return (path for path in sorted(self.texts if among is None else among) if whole.search(self.texts[path]))
+        return (
+            path for path in sorted(self.texts if among is None else among) if whole.search(self.texts[path])
+        )
 
     def read_by(self, path: str) -> set[str]:
         """A file, and those that it includes, directly or not and under any condition."""

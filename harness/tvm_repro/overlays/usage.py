@@ -22,7 +22,9 @@ def users_of(sources: Sources, name: Name) -> set[str]:
         return _users(sources, declarations)
     # A macro declares it, or the compiler does, or a function's body.
     word = name.scope if name.name in ("~", "operator", name.scope) else name.name
-    return _units(sources.readers(path for path in sources.spelling(word) if _hides(sources, path, word, name)))
+    return _units(
+        sources.readers(path for path in sources.spelling(word) if _hides(sources, path, word, name))
+    )
 
 
 def users_of_change(old: Sources, new: Sources, header: str) -> set[str]:
@@ -68,6 +70,8 @@ def _users(sources: Sources, declarations: Iterable[tuple[str, Item]]) -> set[st
     found: set[str] = set()
     waiting = list(declarations)
     seen = set(waiting)
+    # Whatever the way, a unit must have read the declaration.
+    informed = sources.readers(home for home, _ in waiting)
     while waiting:
         home, item = waiting.pop()
         readers = sources.readers([home])
@@ -80,7 +84,7 @@ def _users(sources: Sources, declarations: Iterable[tuple[str, Item]]) -> set[st
             elif (path, user) not in seen:
                 seen.add((path, user))
                 waiting.append((path, user))
-    return found
+    return found & informed
 
 
 def _used_unnamed(sources: Sources, item: Item) -> bool:
@@ -99,9 +103,15 @@ def _used_unnamed(sources: Sources, item: Item) -> bool:
 
 
 def _mentions(sources: Sources, item: Item, readers: set[str]) -> Iterator[tuple[str, Item]]:
-    for path in sources.spelling(item.name, readers):
-        for user in sources.items(path):
-            if item.name not in user.tokens:
+    # A template can call a function whose header it does not include.
+    for path in sources.spelling(
+        item.name, {*readers, *(path for path in sources.texts if not is_unit(path))}
+    ):
+        items = sources.items(path)
+        templates = {each.name for each in items if each.kind is Kind.CLASS and "template" in each.tokens}
+        for user in items:
+            generic = "template" in user.head or user.scope in templates
+            if item.name not in user.tokens or not (generic or path in readers):
                 continue
             if not item.is_constructor:
                 if is_unit(path) or user.name != item.name or user.tokens.count(item.name) > 1:

@@ -7,6 +7,7 @@ from tvm_repro.environments.provider import Environments
 from tvm_repro.environments.recipe import CONTROL, OVERLAY
 from tvm_repro.environments.specs import Spec
 from tvm_repro.overlays import ORIGINALS
+from tvm_repro.progress import Progress, Silent
 from tvm_repro.runs.jobs import Job, Outcome, Tool
 from tvm_repro.runs.overlay_rules import Objection, objection_from_control, objection_to_run, was_reached
 from tvm_repro.verdicts.verdict import Judgement, Verdict
@@ -17,8 +18,37 @@ NOT_REACHED = "the case never enters the changed C++"
 _WATCH = Tool("overlay_watch", {"originals": ORIGINALS})
 
 
-def each_with_overlays(environments: Environments, each: Each, jobs: Sequence[Job]) -> Iterator[tuple[int, Outcome]]:
+class _NotStoredError(Exception):
+    """A job that would have to run."""
+
+
+def each_with_overlays(
+    environments: Environments, each: Each, jobs: Sequence[Job]
+) -> Iterator[tuple[int, Outcome]]:
     """What `each` gives, with overlays tried first."""
+    return _answers(environments, each, jobs, environments.progress)
+
+
+def recall_with_overlays(
+    environments: Environments, recall: Callable[[Job], Outcome | None], job: Job
+) -> Outcome | None:
+    """What `each_with_overlays` would give, if that takes no run."""
+
+    def each(jobs: Sequence[Job]) -> Iterator[tuple[int, Outcome]]:
+        for index, outcome in enumerate(map(recall, jobs)):
+            if not outcome:
+                raise _NotStoredError
+            yield index, outcome
+
+    try:
+        return next(_answers(environments, each, [job], Silent()))[1]
+    except _NotStoredError:
+        return None
+
+
+def _answers(
+    environments: Environments, each: Each, jobs: Sequence[Job], progress: Progress
+) -> Iterator[tuple[int, Outcome]]:
     specs = set(filter(environments.tries_overlay, {job.spec for job in jobs}))
     plain = {index: job for index, job in enumerate(jobs) if job.spec not in specs}
     yield from _numbered(each, plain)
@@ -35,7 +65,7 @@ def each_with_overlays(environments: Environments, each: Each, jobs: Sequence[Jo
         else:
             objections[index] = answer
     for spec, why in {jobs[index].spec: why for index, why in objections.items()}.items():
-        environments.progress.say(f"{spec} needs a build; {_sentence(why)}")
+        progress.say(f"{spec} needs a build; {_sentence(why)}")
     for index, built in _numbered(each, {index: jobs[index] for index in objections}):
         yield index, _after(objections[index], built)
 
