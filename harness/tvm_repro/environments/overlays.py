@@ -45,7 +45,7 @@ class _Plan:
 
 
 class Overlays:
-    """The source for specs whose profile is OVERLAY or CONTROL. The runner decides whether their runs count."""
+    """Makes the specs whose profile is OVERLAY or CONTROL. The runner decides if their runs count."""
 
     def __init__(
         self,

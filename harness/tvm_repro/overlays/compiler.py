@@ -122,7 +122,8 @@ class Compiler:
         if unit.startswith(OWN):
             # No overload that more headers could bring matters to these.
             read = set(sources.texts)
-            edits = Edits({f"{OWN}{path.name}": path.read_bytes() for path in sorted(OWN_FOLDER.iterdir())})
+            own = [OWN_FOLDER / unit.removeprefix(OWN), *OWN_FOLDER.glob("*.h")]
+            edits = Edits({f"{OWN}{path.name}": path.read_bytes() for path in own})
         elif read.isdisjoint(edits.files):
             edits = Edits({})
 

@@ -1,6 +1,5 @@
-"""Reads a unit's LLVM IR as a graph of symbols, compares two versions of it, and writes a part of it."""
+"""Reads a unit's LLVM IR as a graph of symbols, and writes a part of it."""
 
-import hashlib
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
@@ -10,17 +9,9 @@ from functools import cached_property
 REACHED = "overlay_reached"
 
 _NAME = r'"[^"\n]*"|[-\w$.]+'
-_SYMBOL = re.compile(rf'c"[^"\n]*"|@({_NAME})')
-_TYPE = re.compile(r'%(?:"[^"\n]*"|[A-Za-z_][-\w$.]*)')
+SYMBOL = re.compile(rf'c"[^"\n]*"|@({_NAME})')
 _COMDAT = re.compile(rf" comdat(?:\(\$(?:{_NAME})\))?(?=[ ,]|$)")
 _CONSTRUCTOR = re.compile(rf"i32 \d+, ptr @({_NAME}), ptr")
-_NUMBERED = re.compile(r"__cxx_global_|_GLOBAL__sub_I_")
-_POSITIONS = (
-    # A line's number is no change: it follows a file's name, or goes to a logger.
-    (re.compile(r"(@file, i32 noundef |Log(?:Message|Fatal)\w*\([^\n]*?i32 noundef )\d+"), r"\1"),
-    (re.compile(r":\d+:\d+\)"), ")"),
-    (re.compile(r' #\d+|, ![\w.]+ !\d+|\[\d+ x i8\] (?=c")'), ""),
-)
 
 
 class Linkage(Enum):
@@ -61,7 +52,7 @@ class Definition:
 
     @cached_property
     def uses(self) -> frozenset[str]:
-        return frozenset(_SYMBOL.findall(self.text)) - {"", self.name}
+        return frozenset(SYMBOL.findall(self.text)) - {"", self.name}
 
 
 class Module:
@@ -70,9 +61,8 @@ class Module:
     def __init__(self, text: str) -> None:
         self.definitions: dict[str, Definition] = {}
         self._declarations: dict[str, str] = {}
-        self._types: dict[str, str] = {}
+        self.types: dict[str, str] = {}
         self._rest: list[str] = []
-        self._hashes: dict[str, str] = {}
         constructors: list[str] = []
         position = 0
         while position < len(text):
@@ -81,7 +71,7 @@ class Module:
             piece, position = text[position:end], end
             if piece.startswith("@llvm."):
                 constructors += _CONSTRUCTOR.findall(piece) if piece.startswith("@llvm.global_ctors") else []
-            elif piece.startswith(("@", "define ", "declare ")) and (found := _SYMBOL.search(piece)):
+            elif piece.startswith(("@", "define ", "declare ")) and (found := SYMBOL.search(piece)):
                 name = found[1]
                 if piece.startswith(("declare ", f"@{name} = extern")):
                     self._declarations[name] = piece
@@ -90,25 +80,9 @@ class Module:
             elif not piece.startswith((";", "$", "\n")):
                 self._rest.append(piece)
                 if piece.startswith("%"):
-                    name, _, self._types[name] = piece.partition(" = type ")
+                    name, _, self.types[name] = piece.partition(" = type ")
         self.initialisers = [each for name in constructors for each in self._steps(name)]
         """The functions that run as it loads, in order."""
-
-    def differences(self, other: "Module") -> set[str]:
-        """What this defines in another way than the other does, or that only this one offers or runs."""
-        theirs = {other._fingerprint(name) for name in other.initialisers}
-        found = {name for name in self.initialisers if self._fingerprint(name) not in theirs}
-        # The initialiser of an inline variable comes with a header, and matters only to code that uses it.
-        found = {name for name in found if " comdat" not in self.definitions[name].text.partition("\n")[0]}
-        for name, definition in self.definitions.items():
-            if "private" in definition.words or _NUMBERED.match(name):
-                continue
-            if name not in other.definitions:
-                if definition.linkage is Linkage.STRONG:
-                    found.add(name)
-            elif self._fingerprint(name) != other._fingerprint(name):
-                found.add(name)
-        return found
 
     def extract(
         self,
@@ -118,7 +92,8 @@ class Module:
         renames: Mapping[str, str],
     ) -> str:
         """IR with only some definitions. Each watched function sets a flag when it is entered."""
-        pieces, used = [], set()
+        pieces: list[str] = []
+        used: set[str] = set()
         for name in sorted(kept):
             definition = self.definitions[name]
             used |= definition.uses
@@ -147,7 +122,7 @@ class Module:
         if constructor not in self.definitions:
             return []
         if constructor.strip('"').startswith("_GLOBAL__sub_I_"):
-            return [name for name in _SYMBOL.findall(self.definitions[constructor].text)[1:] if name]
+            return [name for name in SYMBOL.findall(self.definitions[constructor].text)[1:] if name]
         return [constructor]
 
     def _declaration(self, name: str) -> str:
@@ -160,32 +135,3 @@ class Module:
         return (
             f"@{name} = external {'thread_local ' if 'thread_local' in definition.words else ''}global i8\n"
         )
-
-    def _fingerprint(self, name: str) -> str:
-        """A digest that the numbering of strings, types and lines does not change."""
-        if name not in self._hashes:
-            self._hashes[name] = "recursive"
-            text = _SYMBOL.sub(lambda use: self._stable(use, name), self.definitions[name].text)
-            text = _TYPE.sub(self._structure, text)
-            for pattern, replacement in _POSITIONS:
-                text = pattern.sub(replacement, text)
-            self._hashes[name] = _digest(text)
-        return self._hashes[name]
-
-    def _stable(self, use: re.Match[str], user: str) -> str:
-        if use[1] == user:
-            return "@self"
-        if (used := self.definitions.get(use[1])) and ("private" in used.words or _NUMBERED.match(used.name)):
-            return "@file" if re.search(r'c"/[^"]*\.(cc|h)\\00"', used.text) else self._fingerprint(used.name)
-        return use[0]
-
-    def _structure(self, use: re.Match[str]) -> str:
-        name = use[0]
-        if name not in self._hashes and name in self._types:
-            self._hashes[name] = "recursive"
-            self._hashes[name] = _digest(_TYPE.sub(self._structure, self._types[name]))
-        return self._hashes.get(name, name)
-
-
-def _digest(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()[:32]

@@ -1,4 +1,4 @@
-"""Makes the libraries of an overlay from a wheel and two trees of the clone, and says beforehand what they cost."""
+"""Makes the libraries of an overlay from a wheel and the clone, and says beforehand what they cost."""
 
 import os
 import threading
@@ -70,7 +70,7 @@ class Maker:
         return self._toolchains.missing(profile_named(_PROFILE))
 
     def seconds(self, order: Order) -> float:
-        """Roughly the CPU time of an overlay and its control. Raises NoOverlayError if it is out of the question."""
+        """Roughly the CPU time of an overlay and its control. Raises NoOverlayError if there is none."""
         if all(self._cache.find("overlays", self._key(order, control)) for control in (False, True)):
             return 0
         self._check_earlier(self._key(order, False))

@@ -1,4 +1,4 @@
-"""Cuts C++ source into its declarations, without preprocessing it. It finds names; the compiler confirms them."""
+"""Cuts C++ source into its declarations, without preprocessing it."""
 
 import re
 from collections.abc import Iterator, Sequence

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from tvm_repro.data import table
 from tvm_repro.overlays import usage
+from tvm_repro.overlays.fingerprints import differences
 from tvm_repro.overlays.ir import REACHED, Linkage, Module
 from tvm_repro.overlays.names import Name, name_of
 from tvm_repro.overlays.program import Exports, Program
@@ -72,7 +73,7 @@ class Planner:
         differing = {
             program.key(unit, name)
             for unit in units
-            for name in program.modules[unit].differences(others.get(unit) or Module(""))
+            for name in differences(program.modules[unit], others.get(unit) or Module(""))
         }
         while True:
             affected = program.affected(differing | self._state)
@@ -103,7 +104,7 @@ class Planner:
         return self._add(sorted(wanted))
 
     def _add_bridges(self, needed: set[str], affected: set[str]) -> bool:
-        """Some hidden functions can be reached in the wheel, by a way round, as long as they are unchanged."""
+        """Some hidden functions can be reached in the wheel by a way round, if they are unchanged."""
         bridges = table("overlay")["bridges"]
         wanted = set()
         for key in needed:

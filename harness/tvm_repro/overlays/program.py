@@ -72,7 +72,10 @@ class Program:
                 ):
                     yield used
             if key in self.definitions and self.definitions[key][1].is_mutable:
-                yield from self.users(key) & self.initialisers
+                unit = self.definitions[key][0]
+                yield from (
+                    each for each in self.users(key) & self.initialisers if self.definitions[each][0] == unit
+                )
 
         return reachable(roots, following)
 
