@@ -23,7 +23,8 @@ class Login:
 def split_login(url: str) -> tuple[str, Login | None]:
     """A URL that is safe to show, and its login. ssh keeps its user, which is no secret and is needed."""
     if not (parts := _URL.fullmatch(url)):
-        return url, None
+        # A URL whose scheme was forgotten is of no use, but it is shown when it is refused.
+        return re.sub(r"^[\w.-]+:[^/]+@(?=[\w.-]+[:/])", "", url), None
     scheme, login, host, path = parts.groups()
     if "ssh" in scheme.lower():
         return f"{scheme}{login.partition(':')[0]}@{host}{path}", None

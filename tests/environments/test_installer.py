@@ -123,3 +123,17 @@ def test_a_mac_gets_the_wheels_of_its_own_version(local_index, monkeypatch, syst
     monkeypatch.setattr("platform.mac_ver", lambda: (system, ("", "", ""), "arm64"))
     mac = replace(host_platform(), wheels="aarch64-apple-darwin")
     assert Installer(mac, Silent()).resolve(["in-house"]) == [pin]
+
+
+def test_torchvision_is_never_paired_with_another_build_of_torch(local_index, tmp_path):
+    def pins(cache):
+        with closing(Cache(tmp_path / cache)) as opened:
+            packages = Packages(opened, None, Installer(host_platform(), Silent()), Silent())
+            return packages.pin(["torch", "torchvision"])
+
+    write_wheel(local_index, "torch", "2.98+cpu", {})
+    write_wheel(local_index, "torch", "2.99", {})
+    write_wheel(local_index, "torchvision", "0.99", {}, ["torch>=2.98"])
+    assert pins("first") == ("torch==2.99", "torchvision==0.99")
+    write_wheel(local_index, "torchvision", "0.98+cpu", {}, ["torch>=2.98"])
+    assert pins("second") == ("torch==2.98+cpu", "torchvision==0.98+cpu")

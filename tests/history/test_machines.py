@@ -52,6 +52,11 @@ def test_a_url_without_a_password_stays_as_it_is(url):
     assert split_login(url) == (url, None)
 
 
+def test_a_url_without_its_scheme_is_refused_without_its_password(opened):
+    with pytest.raises(UsageError, match=r"^--repo example\.org/tvm is neither"):
+        opened(f"{LOGIN}@example.org/tvm")
+
+
 def test_a_default_of_sha256_changes_nothing(upstream, opened, monkeypatch):
     monkeypatch.setenv("GIT_DEFAULT_HASH", "sha256")
     for repo in (upstream.path, upstream.path.as_uri()):

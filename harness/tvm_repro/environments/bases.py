@@ -4,12 +4,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from tvm_repro.environments import notes, worktree
-from tvm_repro.environments.diffs import touched_by
 from tvm_repro.environments.releases import Releases
-from tvm_repro.environments.series import Diff, Pick, Pin, Series, Step
+from tvm_repro.environments.series import Pick, Pin, Series
 from tvm_repro.environments.specs import PullRequest, Release, Revision, Spec, Worktree
 from tvm_repro.errors import UsageError
-from tvm_repro.history.merging import may_conflict
 from tvm_repro.history.repository import History
 
 
@@ -38,7 +36,7 @@ class Bases:
             case PullRequest(number, merge_base, submodule) if submodule:
                 pick = Pick(f"pr:{number}", submodule=submodule)
                 return Start(self._history.main_tip(), None if merge_base else Series(str(pick), (pick,)))
-            case Revision("HEAD" | "@") if self._has_work():
+            case Revision("HEAD" | "@") if worktree.has_work(self._history):
                 return Start(self.commit(spec), notes=(notes.leaves_out_work(spec),))
         return Start(self.commit(spec))
 
@@ -57,10 +55,3 @@ class Bases:
     @cached_property
     def _work(self) -> worktree.Work:
         return worktree.uncommitted_work(self._history)
-
-    def _has_work(self) -> bool:
-        return worktree.is_checked_out(self._history) and any(map(_runs, self._work.steps))
-
-
-def _runs(step: Step) -> bool:
-    return not isinstance(step, Diff) or not all(map(may_conflict, touched_by(step).whole_paths()))

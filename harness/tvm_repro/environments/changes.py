@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 from tvm_repro.environments.diffs import touched_by
 from tvm_repro.environments.series import Diff, Pick, Pin, Series, Step
 from tvm_repro.errors import ConflictError, UsageError
-from tvm_repro.history.merging import Edit, Move, Patch, apply, may_conflict
+from tvm_repro.history.merging import Edit, Move, Patch, apply
 from tvm_repro.history.nesting import Inside, Repin, Spread, find_submodule
+from tvm_repro.history.paths import affects_runs
 from tvm_repro.history.repository import History
 
 
@@ -65,7 +66,7 @@ def patched(history: History, commit: str, series: Series | None) -> Patched:
         vouched = history.trusted_base(commit) if theirs else commit
     if series:
         series = replace(series, steps=tuple(step.pinned for step in steps))
-    inert = bool(steps) and all(may_conflict(path) for step in steps for path in step.paths)
+    inert = bool(steps) and not any(affects_runs(path) for step in steps for path in step.paths)
     already = bool(steps) and applied.already and not inert
     return Patched(commit, series, applied.tree, already, strangers, vouched, inert)
 
@@ -110,7 +111,7 @@ def _diff(history: History, commit: str, diff: Diff) -> _Resolved:
     optional = frozenset(
         new
         for new, old in touched.files.items()
-        if may_conflict(touched.whole_path(new)) and may_conflict(touched.whole_path(old))
+        if not (affects_runs(touched.whole_path(new)) or affects_runs(touched.whole_path(old)))
     )
     patch = Patch(diff.name, diff.text, diff.strip, only=tuple(touched.files), optional=optional)
     edit: Edit = Spread(history, patch)

@@ -12,6 +12,7 @@ import tempfile
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
+from itertools import product
 from pathlib import Path
 
 from tvm_repro import process
@@ -51,10 +52,11 @@ class Installer:
 
     def resolve_for_cpu(self, requirements: Sequence[str], prefer: Sequence[str]) -> list[str]:
         """As `resolve`, with a CPU build of torch where there is one: PyPI's is for CUDA, and several GB."""
-        if any(map(_TORCH.match, requirements)):
-            for pin in self._local_cpu_torch():
+        if family := {found[0].lower() for found in map(_TORCH.match, requirements) if found}:
+            # A CUDA build of torchvision does not load beside a CPU build of torch, so all or none are local.
+            for pins in product(*map(self._local_cpu_builds, sorted({"torch", *family}))):
                 with suppress(UnsatisfiableError):
-                    return self.resolve([*requirements, pin], prefer=prefer)
+                    return self.resolve([*requirements, *pins], prefer=prefer)
             try:
                 return self.resolve(requirements, "--torch-backend", "cpu", prefer=prefer)
             except UnsatisfiableError:
@@ -72,21 +74,21 @@ class Installer:
     def install(self, requirements: Sequence[str], target: Path) -> None:
         """Install exactly these, without their dependencies."""
         options = ["install", "--no-deps", "--link-mode", "copy", "--target", str(target), "-r", "-"]
-        local = self._local_cpu_torch()
-        if any(pin.endswith("+cpu") and pin not in local for pin in requirements):
+        cpu_builds = (pin for pin in requirements if pin.endswith("+cpu"))
+        if any(pin not in self._local_cpu_builds(pin.partition("==")[0]) for pin in cpu_builds):
             options += ["--torch-backend", "cpu"]
         target.mkdir(exist_ok=True)
         if requirements:
             self._uv(options, requirements)
 
-    def _local_cpu_torch(self) -> list[str]:
+    def _local_cpu_builds(self, name: str) -> list[str]:
         folders = filter(None, self._environment.get("UV_FIND_LINKS", "").split(","))
         wheels = (
             wheel
             for folder in folders
-            for wheel in Path(folder.removeprefix("file://")).glob("torch-*+cpu-*")
+            for wheel in Path(folder.removeprefix("file://")).glob(f"{name}-*+cpu-*")
         )
-        return [f"torch=={wheel.name.split('-')[1]}" for wheel in sorted(wheels, reverse=True)]
+        return [f"{name}=={wheel.name.split('-')[1]}" for wheel in sorted(wheels, reverse=True)]
 
     @cached_property
     def _environment(self) -> dict[str, str]:

@@ -103,6 +103,8 @@ class Fetcher:
                 lock.unlink()
             whole = ["--unshallow"] if self._clone.own and self._clone.shallow_ends() else []
             done = git.attempt("fetch", *_FETCH, "--prune", *whole, "--", url, *refspecs)
+            if whole:
+                git.objects.restart()
         if not done.returncode:
             return True
         if _NO_SUCH_REF.search(complaint(done)):

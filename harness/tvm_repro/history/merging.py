@@ -12,7 +12,7 @@ from typing import Protocol
 
 from tvm_repro.errors import ConflictError, MachineError, UsageError
 from tvm_repro.history.git import Git, complaint, fields
-from tvm_repro.history.paths import PathKind, kind_of, module_path
+from tvm_repro.history.paths import PathKind, affects_runs, kind_of
 from tvm_repro.process import text
 
 _MALFORMED = re.compile("corrupt (binary )?patch|No valid patches|patch fragment without header|invalid path")
@@ -92,19 +92,14 @@ def apply(git: Git, commit: str, edits: Sequence[Edit]) -> Applied:
             undone = _trees(git, start, [edit.undone() for edit in reversed(edits)])
         except ConflictError:
             raise conflict from None
-        if not all(changes_what_runs(git, *pair) for pair in itertools.pairwise(undone)):
+        if not all(_differ(git, *pair) for pair in itertools.pairwise(undone)):
             raise
         return Applied(start, already=True)
-    return Applied(trees[-1], already=not changes_what_runs(git, start, trees[-1]))
+    return Applied(trees[-1], already=not _differ(git, start, trees[-1]))
 
 
-def changes_what_runs(git: Git, old: str, new: str) -> bool:
+def _differ(git: Git, old: str, new: str) -> bool:
     return any(kind_of(change.path) is not PathKind.INERT for change in git.difference(old, new))
-
-
-def may_conflict(path: str) -> bool:
-    """Whether a run is the same when a change to this path is left out."""
-    return kind_of(path) is not PathKind.NATIVE and not module_path(path)
 
 
 def _trees(git: Git, start: str, edits: Sequence[Edit]) -> list[str]:
@@ -166,7 +161,7 @@ def _moved(git: Git, tree: str, move: Move) -> str:
     if done.returncode and not conflicts:
         raise ConflictError(f"{move.name} does not apply: a folder that it changes has moved")
     for path in conflicts:
-        if not may_conflict(whole_path := posixpath.join(move.folder, path)):
+        if affects_runs(whole_path := posixpath.join(move.folder, path)):
             where = _where(text(objects.data(merged, path) or b""))
             raise ConflictError(f"{move.name} does not apply: {whole_path}{where}")
     for path in conflicts:

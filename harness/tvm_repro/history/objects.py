@@ -69,6 +69,11 @@ class Objects:
         lines += [f"author {_MAKER}", f"committer {_MAKER}", "", "Made by tvm-repro", ""]
         return self._write(b"commit", "\n".join(lines).encode())
 
+    def restart(self) -> None:
+        """Forget where a shallow history ended."""
+        with self._guard:
+            self._git.clear_cache()
+
     def _with_entry(self, before: Mapping[str, File], path: str, file: File | None) -> str:
         name, _, rest = path.partition("/")
         entries = dict(before)

@@ -47,6 +47,11 @@ def module_path(path: str) -> str | None:
     return own if kind_of(path) is PathKind.PYTHON and own.count("/") > 1 else None
 
 
+def affects_runs(path: str) -> bool:
+    """Whether a run may differ when a change to this path is left out."""
+    return kind_of(path) is PathKind.NATIVE or bool(module_path(path))
+
+
 def is_unused_submodule(path: str) -> bool:
     """Whether a CPU build does without it."""
     return any(fnmatchcase(posixpath.basename(path), name) for name in table("build")["unused-submodules"])
