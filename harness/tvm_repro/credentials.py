@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 from urllib.parse import quote
 
-# A password as people paste it may hold `@`, `/` or spaces. An `@` after `host/` or `host:port/` is the path's.
+# A pasted password may hold `@`, `/` or spaces. An `@` after `host/` or `host:port/` is the path's.
 _URL = re.compile(
     r"(?P<scheme>[a-z][a-z0-9+]*://)(?![^/@:]*(?::[0-9]*)?/)(?P<login>.*)@(?P<host>[^/@]*)(?P<path>.*)",
     re.IGNORECASE | re.DOTALL,

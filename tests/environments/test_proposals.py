@@ -72,7 +72,9 @@ def test_worktree_takes_uncommitted_work_and_head_says_that_it_does_not(clone, s
         write(clone / litter, BUG)
     before = snapshot(clone)
     arguments = ("run", "../bug.py", "--tvm", "worktree", "--tvm", "git:HEAD", "--out", tmp_path / "out")
-    work, head = Cli(settings, clone / "python").report(*arguments)["cells"]
+    work, head = Cli(settings, clone / "python").report(*arguments, env={"GIT_ALLOW_PROTOCOL": "file"})[
+        "cells"
+    ]
     assert (work["verdict"], work["native"], head["verdict"]) == ("pass", "wheel", "bug")
     assert any("leaves out the clone's uncommitted changes" in note for note in head["notes"])
     assert snapshot(clone) == before

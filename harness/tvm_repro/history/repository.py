@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from tvm_repro.credentials import Login, split_login
 from tvm_repro.errors import MachineError, UnreachableError
 from tvm_repro.history.clone import Clone, open_clone
-from tvm_repro.history.git import SUBMODULE, complaint, fields
+from tvm_repro.history.git import SUBMODULE, Change, complaint, fields
 from tvm_repro.history.paths import PathKind, kind_of
 from tvm_repro.history.revisions import Revisions
 from tvm_repro.history.submodules import NO_URL, Origin, Submodules
@@ -172,11 +172,7 @@ class History(Revisions):
 
     def moved_pins(self, old: str, new: str) -> list[PinMove]:
         """The submodules that both commits have, at different pins."""
-        return [
-            PinMove(change.path, change.old.id, change.new.id)
-            for change in self.git.difference(old, new)
-            if change.old and change.new and change.old.mode == change.new.mode == SUBMODULE
-        ]
+        return pin_moves(self.git.difference(old, new))
 
     def submodule(self, path: str, *commits: str) -> "History":
         """The history of a submodule, with the pins that these commits have and all that lies between.
@@ -252,6 +248,14 @@ def open_history(repo: str | None, cache: Cache, progress: Progress, login: Logi
     clone = open_clone(repo, cache, progress, login)
     submodules = Submodules(clone, cache, progress)
     return History(clone, submodules, submodules.top, cache, progress)
+
+
+def pin_moves(changes: Sequence[Change]) -> list[PinMove]:
+    return [
+        PinMove(change.path, change.old.id, change.new.id)
+        for change in changes
+        if change.old and change.new and change.old.mode == change.new.mode == SUBMODULE
+    ]
 
 
 def _lines(items: Sequence[str]) -> bytes:

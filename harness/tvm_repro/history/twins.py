@@ -5,7 +5,7 @@ from contextlib import suppress
 from tvm_repro.errors import UnreachableError
 from tvm_repro.history.nesting import committed, with_pin
 from tvm_repro.history.paths import PathKind, is_native_input, is_unused_submodule, module_path
-from tvm_repro.history.repository import History
+from tvm_repro.history.repository import History, pin_moves
 
 
 def python_difference(history: History, old: str, new: str) -> bytes | None:
@@ -13,9 +13,10 @@ def python_difference(history: History, old: str, new: str) -> bytes | None:
 
     Its paths start at TVM's root.
     """
-    moves = history.moved_pins(old, new)
+    changes = history.git.difference(old, new)
+    moves = pin_moves(changes)
     moved = {move.path for move in moves}
-    paths = [change.path for change in history.git.difference(old, new) if change.path not in moved]
+    paths = [change.path for change in changes if change.path not in moved]
     if any(_is_native(history, path) for path in paths) or any(map(is_unused_submodule, moved)):
         return None
     modules = [path for path in paths if history.path and module_path(history.whole_path(path))]
@@ -35,9 +36,15 @@ class Twins:
 
     def __init__(self) -> None:
         self._oldest: dict[str, str] = {}
+        self._trees: dict[tuple[str, str], str] = {}
 
     def of(self, history: History, reference: str, tree: str) -> str:
         """`tree`, with each pin moved back to the reference's, or else to its last native change."""
+        if (reference, tree) not in self._trees:
+            self._trees[reference, tree] = self._twin(history, reference, tree)
+        return self._trees[reference, tree]
+
+    def _twin(self, history: History, reference: str, tree: str) -> str:
         for move in history.moved_pins(reference, tree):
             if is_unused_submodule(move.path):
                 continue
