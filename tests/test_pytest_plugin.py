@@ -62,6 +62,16 @@ def test_a_named_script_is_a_case_and_pytest_does_not_import_it(run_pytest, tmp_
     assert "1 passed" in run_pytest("bug.py", "--tvm", "0.26.0").stdout
 
 
+def test_settings_come_from_pyproject_as_for_a_command(run_pytest, tmp_path):
+    (tmp_path / "bug.py").write_text("import tvm\ntvm.tir.IntImm('int32', 1)\n")
+    (tmp_path / "pyproject.toml").write_text('[tool.tvm-repro]\nshims = false\nout = "elsewhere"\n')
+    assert "1 skipped" in run_pytest("bug.py", "--tvm", "0.26.0").stdout
+    assert (tmp_path / "elsewhere/logs/bug").is_dir()
+    (tmp_path / "pyproject.toml").write_text('[tool.tvm-repro]\ntimeout = "soon"\n')
+    done = run_pytest("bug.py", "--tvm", "0.26.0")
+    assert (done.returncode, "'soon' is not a duration" in done.stderr) == (4, True)
+
+
 def test_a_bad_spec_is_a_usage_error(run_pytest):
     done = run_pytest("--tvm", "nonsense")
     assert done.returncode == 4 and "nonsense" in done.stderr and "Traceback" not in done.stderr

@@ -1,7 +1,6 @@
 """`tvm-repro run`, as a user types it."""
 
 import json
-import os
 import pty
 import shlex
 import subprocess
@@ -145,3 +144,12 @@ def test_a_terminal_gets_colour_unless_no_color_is_set(cli, variable, coloured):
             while chunk := terminal.read(4096):
                 shown += chunk
     assert (b"bug" in shown, b"\x1b[" in shown) == (True, coloured)
+
+
+def test_names_that_are_not_utf8_run_and_are_stored(cli):
+    folder = cli.folder / os.fsdecode(b"d\xe9p\xf4t")
+    write(folder / os.fsdecode(b"caf\xe9.py"), "import tvm\nassert not tvm.runtime.ShapeTuple([1])")
+    write(folder / os.fsdecode(b"donn\xe9es.txt"), "1")
+    for target, stored in ((folder, False), (folder.name, True)):
+        (cell,) = cli.report("run", target, "--tvm", "0.26.0")["cells"]
+        assert (cell["case"], cell["verdict"], cell.get("stored", False)) == (r"caf\xe9", "bug", stored)

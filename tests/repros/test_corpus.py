@@ -1,8 +1,13 @@
+import tracemalloc
+from pathlib import Path
+
 import pytest
 
 from tests.support import write
 from tvm_repro.errors import UsageError
-from tvm_repro.repros.corpus import LARGEST_SCRIPT, find_cases
+from tvm_repro.repros import corpus
+from tvm_repro.repros.case import LARGEST_SCRIPT, MOST_FILES
+from tvm_repro.repros.corpus import find_cases
 
 
 @pytest.fixture(autouse=True)
@@ -76,6 +81,42 @@ def test_a_script_past_the_size_limit_is_refused(tmp_path):
     write(tmp_path / "bug.py", "#" * (LARGEST_SCRIPT + 1))
     with pytest.raises(UsageError, match="larger than 2 MiB"):
         find_cases(["bug.py"])
+
+
+def test_a_script_at_the_size_limit_takes_little_memory_and_still_gets_its_packages(tmp_path):
+    ending = "\nif x:\n    from onnx import (\n        helper)\n    import os, scipy.special as s\n"
+    write(tmp_path / "bug.py", ("x=1\n" * LARGEST_SCRIPT)[: (LARGEST_SCRIPT - len(ending)) // 4 * 4] + ending)
+    with (tmp_path / "bug.py").open("a") as file:
+        file.write("#" * (LARGEST_SCRIPT - file.tell()))
+    tracemalloc.start()
+    (case,) = find_cases(["bug.py"])
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert (len(case.script.data), case.defect, case.requirements) == (
+        LARGEST_SCRIPT,
+        None,
+        ("onnx", "scipy"),
+    )
+    assert peak < 50 * LARGEST_SCRIPT
+
+
+def test_a_repro_may_have_exactly_as_many_files_and_bytes_as_stated(tmp_path, monkeypatch):
+    monkeypatch.setattr(corpus, "LARGEST_REPRO", MOST_FILES)
+    for name in ("bug.py", *(f"data/{number}" for number in range(MOST_FILES - 1))):
+        write(tmp_path / "work" / name, "1")
+    assert len(find_cases(["work"])[0].files) == MOST_FILES - 1
+    for name, text in (("data/0", "11"), ("data/more", "")):
+        write(tmp_path / "work" / name, text)
+        with pytest.raises(UsageError, match="more than a repro may"):
+            find_cases(["work"])
+        write(tmp_path / "work/data/0", "1")
+
+
+@pytest.mark.parametrize("out", ["out", "reports/today", "."])
+def test_the_output_folder_is_no_part_of_a_repro(tmp_path, out):
+    for name in ("bug.py", f"{out}/matrix.json", f"{out}/logs/bug.log", "old/matrix.json", "old/matrix.html"):
+        write(tmp_path / name, "1")
+    assert seen(find_cases(["."], out=Path(out))[0]) == []
 
 
 def test_every_bundled_case_states_its_failure_or_is_a_control():

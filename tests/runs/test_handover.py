@@ -21,6 +21,13 @@ def test_a_shell_has_the_tvm_and_a_copy_of_the_repro(cli, sandbox):
     assert [line for line in done.stderr.splitlines() if not line.endswith("...")] == []
 
 
+def test_a_shell_on_a_folder_has_the_packages_of_every_script(cli):
+    write(cli.folder / "repro/first.py", "import tvm")
+    write(cli.folder / "repro/second.py", "import onnx")
+    done = cli("shell", "0.26.0", "repro", input="python second.py")
+    assert done.returncode == 0, done.stderr
+
+
 def test_an_exported_image_reproduces_the_bug_with_a_bare_docker_run(cli, docker):
     tag = f"tvm-repro-test-{uuid.uuid4().hex[:8]}:bug"
     done = cli("export", "0.26.0", "20260", "--tag", tag)

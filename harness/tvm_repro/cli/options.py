@@ -105,6 +105,14 @@ def test_options(command: Command) -> Command:
     return keyword(junit(command))
 
 
+def settings_from(words: list[str], configured: dict[str, Any]) -> Settings:
+    """What a command would get from these options, the environment, and a file's values."""
+    found: list[Settings] = []
+    command = click.command()(with_settings(lambda settings: found.append(settings)))
+    command.main(words, "tvm-repro", standalone_mode=False, default_map=configured)
+    return found[0]
+
+
 def with_settings(command: Command) -> Command:
     """Give a command the shared options as its `settings` argument, and exit with what it returns."""
 

@@ -3,7 +3,6 @@
 pytest loads this in every project, so it imports nothing and collects nothing until --tvm is given.
 """
 
-import os
 from collections.abc import Generator
 
 import pytest
@@ -31,8 +30,7 @@ def pytest_load_initial_conftests(parser: pytest.Parser) -> Generator[None]:
         if setting in ("tvm", "with"):
             group.addoption(name, dest=f"tvm_repro_{setting}", action="append", metavar=metavar, help=text)
         else:
-            default = os.environ.get(f"TVM_REPRO_{setting.upper()}")
-            group.addoption(name, dest=f"tvm_repro_{setting}", default=default, metavar=metavar, help=text)
+            group.addoption(name, dest=f"tvm_repro_{setting}", metavar=metavar, help=text)
     group.addoption("--tvm-fresh", dest="tvm_repro_fresh", action="store_true", help="Use no stored results.")
 
 

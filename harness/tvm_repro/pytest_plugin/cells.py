@@ -1,6 +1,5 @@
 """Collects cases as files, and their cells as tests."""
 
-import os
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack
 from dataclasses import replace
@@ -8,8 +7,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import click
 import pytest
 
+from tvm_repro.cli.config import configured
+from tvm_repro.cli.options import settings_from
 from tvm_repro.environments.specs import Spec, parse_spec
 from tvm_repro.errors import ReproError
 from tvm_repro.passes.locate import stages
@@ -19,7 +21,6 @@ from tvm_repro.repros.corpus import load
 from tvm_repro.runs.jobs import Job
 from tvm_repro.runs.matrix import record
 from tvm_repro.runs.workbench import Workbench, open_workbench
-from tvm_repro.sandbox.choice import NAMES
 from tvm_repro.settings import Settings
 from tvm_repro.verdicts.verdict import Verdict
 
@@ -69,6 +70,8 @@ class Corpus:
 
 
 class CaseFile(pytest.File):
+    """A script, whose tests are its cells."""
+
     def __init__(self, *, corpus: Corpus, **arguments: Any) -> None:
         super().__init__(**arguments)
         self._corpus = corpus
@@ -85,6 +88,8 @@ class CaseFile(pytest.File):
 
 
 class CellTest(pytest.Item):
+    """One case on one TVM."""
+
     def __init__(self, *, job: Job, corpus: Corpus, **arguments: Any) -> None:
         super().__init__(**arguments)
         self._job, self._corpus = job, corpus
@@ -123,16 +128,13 @@ def _settings(config: pytest.Config) -> Settings:
     def option(name: str) -> Any:
         return config.getoption(f"tvm_repro_{name}")
 
-    usual = Settings()
-    sandbox = option("sandbox") or usual.sandbox
-    if sandbox not in (choices := ("auto", *NAMES)):
-        raise pytest.UsageError(f"--tvm-sandbox is {sandbox!r}, and must be one of {', '.join(choices)}")
-    return Settings(
-        cache=Path(option("cache") or usual.cache),
-        out=Path(option("out") or usual.out),
-        repo=option("repo"),
-        sandbox=sandbox,
-        base_image=os.environ.get("TVM_REPRO_BASE_IMAGE", usual.base_image),
-        fresh=option("fresh"),
-        packages=tuple(option("with") or ()),
-    )
+    words = [f"--{name}={option(name)}" for name in ("sandbox", "repo", "cache", "out") if option(name)]
+    words += [f"--with={package}" for package in option("with") or ()]
+    if option("fresh"):
+        words.append("--fresh")
+    try:
+        return settings_from(words, configured(config.invocation_params.dir))
+    except click.ClickException as error:
+        raise pytest.UsageError(f"tvm-repro: {error.format_message()}") from None
+    except ReproError as error:
+        raise pytest.UsageError(str(error)) from None

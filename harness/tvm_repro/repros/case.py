@@ -2,6 +2,7 @@
 
 import ast
 import hashlib
+import os
 import warnings
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -20,6 +21,7 @@ from tvm_repro.settings import MIB
 LARGEST_SCRIPT = 2 * MIB
 LARGEST_REPRO = 256 * MIB
 MOST_FILES = 2000
+_LONGEST_PARSED = 128 << 10
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,7 @@ class File:
 
     @classmethod
     def of(cls, name: str, data: bytes) -> "File":
-        return cls(name, data, hashlib.sha256(data).hexdigest())
+        return cls(as_text(name), data, hashlib.sha256(data).hexdigest())
 
 
 @dataclass(frozen=True)
@@ -104,7 +106,7 @@ class Case:
 
 
 def make_case(repro: str, script: File, files: tuple[File, ...] = (), location: str = "") -> Case:
-    location = location or script.name
+    repro, location = as_text(repro), as_text(location or script.name)
     try:
         source = decode_source(script.data)
     except (SyntaxError, UnicodeError):
@@ -113,7 +115,7 @@ def make_case(repro: str, script: File, files: tuple[File, ...] = (), location: 
     metadata = header.tool.tvm_repro
     trusted = not metadata.imported
     try:
-        tree = parse(source)
+        tree = _read_tree(source)
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
         detail = f"line {error.lineno}: {error.msg}" if isinstance(error, SyntaxError) else str(error)
         defect = f"the script has a syntax error: {detail}"
@@ -126,7 +128,7 @@ def make_case(repro: str, script: File, files: tuple[File, ...] = (), location: 
             modules.add(module)
             if sibling := siblings.pop(module.partition(".")[0], None):
                 with suppress(SyntaxError, ValueError):  # The run reports it.
-                    trees.append(parse(sibling.data))
+                    trees.append(_read_tree(decode_source(sibling.data)))
     stated = {name: str(line) for line in header.dependencies if (name := _package(line, location))}
     return Case(
         repro,
@@ -146,6 +148,11 @@ def make_case(repro: str, script: File, files: tuple[File, ...] = (), location: 
     )
 
 
+def as_text(name: str) -> str:
+    """A file's name, with any bytes that are not UTF-8 written as escapes, so that it can be stored."""
+    return os.fsencode(name).decode("utf-8", "backslashreplace")
+
+
 def package_name(requirement: str) -> str:
     return canonicalize_name(Requirement(requirement).name)
 
@@ -156,6 +163,11 @@ def parse(source: str | bytes) -> ast.Module:
         # Some syntax errors, such as a stray `return`, show only here.
         compile(tree, "<script>", "exec", dont_inherit=True)
     return tree
+
+
+def _read_tree(source: str) -> ast.Module:
+    """A tree takes up to 600 times the memory of its text, so a large script is only skimmed."""
+    return parse(source if len(source) <= _LONGEST_PARSED else imports.skimmed(source))
 
 
 def _package(line: str, location: str) -> str | None:

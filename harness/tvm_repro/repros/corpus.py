@@ -9,7 +9,7 @@ from pathlib import Path
 
 from tvm_repro.data import bundled
 from tvm_repro.errors import UsageError
-from tvm_repro.repros.case import LARGEST_REPRO, LARGEST_SCRIPT, MOST_FILES, Case, File, make_case
+from tvm_repro.repros.case import LARGEST_REPRO, LARGEST_SCRIPT, MOST_FILES, Case, File, as_text, make_case
 from tvm_repro.repros.pytest_targets import PytestFinder
 from tvm_repro.settings import MIB
 
@@ -56,7 +56,9 @@ def load(path: Path, location: str | None = None, out: Path = Path("out")) -> li
         if not path.is_dir():
             if path.absolute().parent.parent.name != _CORPUS or not _is_case(path):
                 return [_loose(path)]
-            return [case for case in _repro(path.parent, location, out) if case.script.name == path.name]
+            return [
+                case for case in _repro(path.parent, location, out) if case.script.name == as_text(path.name)
+            ]
         folders = [path] if _has_cases(path) else sorted(filter(_has_cases, path.iterdir()), key=_by_number)
         if not folders:
             raise UsageError(f"{path} holds no scripts")
@@ -93,16 +95,16 @@ def _repro(folder: Path, location: str | None, out: Path) -> list[Case]:
     files = _read(folder, [folder], parent if parent.name == _CORPUS else folder, out)
     cases = []
     for script in (file for file in files if "/" not in file.name and _is_case(Path(file.name))):
-        _check_size(folder / script.name)
+        _check_size(folder / script.name, len(script.data))
         others = tuple(file for file in files if file is not script)
         case = make_case(folder.resolve().name, script, others, str(folder / script.name))
-        cases.append(replace(case, location=f"{location}/{case.name}") if location else case)
+        cases.append(replace(case, location=as_text(f"{location}/{case.name}")) if location else case)
     trusted = all(case.trusted for case in cases)
     return [replace(case, trusted=trusted) for case in sorted(cases, key=lambda case: case.metadata.control)]
 
 
 def _loose(path: Path) -> Case:
-    _check_size(path)
+    _check_size(path, path.stat().st_size)
     script = File.of(path.name, path.read_bytes())
     case = make_case(path.stem, script, (), str(path))
     listed = [path.parent / name for name in case.metadata.files]
@@ -147,8 +149,8 @@ def _is_output(path: Path, out: Path) -> bool:
     return real == written or all((path / name).is_file() for name in ("matrix.json", "matrix.html"))
 
 
-def _check_size(script: Path) -> None:
-    if script.stat().st_size > LARGEST_SCRIPT:
+def _check_size(script: Path, size: int) -> None:
+    if size > LARGEST_SCRIPT:
         raise UsageError(f"{script} is larger than {LARGEST_SCRIPT // MIB} MiB, the limit for a script")
 
 

@@ -1,6 +1,8 @@
 """What a script's text shows: what it imports, and whether it checks anything."""
 
 import ast
+import keyword
+import re
 import sys
 from collections.abc import Iterable
 
@@ -50,6 +52,18 @@ def leading_imports(tree: ast.Module, siblings: Iterable[str]) -> tuple[str, ...
             break
         found += [module for module in modules if module.partition(".")[0] not in sys.stdlib_module_names]
     return tuple(dict.fromkeys(found))
+
+
+def skimmed(source: str) -> str:
+    """A small script with the imports of this one, and with a check if it seems to have one."""
+    # It starts with no import, since those that it finds may be anywhere.
+    lines = ["assert check" if re.search(r"\b(assert|raise|exit\b)", source) else "pass"]
+    for parent, names in re.findall(r"^[ \t]*(?:from +([\w.]+) +)?import +\(?\s*([\w., ]+)", source, re.M):
+        for name in re.findall(r"(?:^|,) *([\w.]+)", names):
+            module = f"{parent}.{name}" if parent else name
+            if all(part.isidentifier() and not keyword.iskeyword(part) for part in module.split(".")):
+                lines.append(f"import {module}")
+    return "\n".join(dict.fromkeys(lines))
 
 
 def has_check(tree: ast.Module) -> bool:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from tvm_repro.errors import UsageError
 from tvm_repro.repros import imports
-from tvm_repro.repros.case import LARGEST_REPRO, LARGEST_SCRIPT, MOST_FILES, Case, File, Node, parse
+from tvm_repro.repros.case import LARGEST_REPRO, LARGEST_SCRIPT, MOST_FILES, Case, File, Node, as_text, parse
 from tvm_repro.repros.outline import Outline, Statement, merged
 from tvm_repro.repros.trees import DiskTree, GitTree, Tree
 from tvm_repro.settings import MIB
@@ -93,12 +93,12 @@ class Suite:
         function, statements = module.outline.tests[name], module.outline.needed(name)
         source = module.outline.source(statements)
         files, modules = self._surroundings(path, statements)
-        text = module.outline.text(function.lines)
+        text, path = module.outline.text(function.lines), as_text(path)
         return Case(
             path,
             File.of(path, source.encode()),
             files,
-            f"{self._prefix}{path}::{node}",
+            as_text(f"{self._prefix}{path}::{node}"),
             source,
             requirements=tuple(sorted(imports.companions(modules))),
             preload=tuple(dict.fromkeys(["pytest", *module.leading_imports])),

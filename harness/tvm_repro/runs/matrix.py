@@ -147,8 +147,8 @@ def annotate(cells: Sequence[Cell]) -> tuple[Cell, ...]:
         own = [note for note in cell.notes if note != NEVER_FAILED and not note.startswith(DOUBTFUL)]
         if cell.verdict.answers and not cell.control:
             own += doubts[cell.repro, cell.tvm]
-            # A repro that passes everywhere may be broken. A test, named by its file, is meant to.
-            if cell.name not in failed and not cell.repro.endswith(".py"):
+            # A repro that passes everywhere may be broken. A test is meant to.
+            if cell.name not in failed and not _is_test(cell):
                 own.append(NEVER_FAILED)
         return replace(cell, notes=tuple(own))
 
@@ -177,15 +177,24 @@ def exit_status(report: Report, expect: Verdict | None = None, patched_only: boo
     """0 answered, 1 not as expected, 3 no answer."""
     if any(cell.verdict is Verdict.ERROR for cell in report.cells):
         return 3
+    # Each script needs an answer, and so does each file of tests, some of which may be skipped.
+    answered: dict[str, bool] = defaultdict(bool)
+    for cell in report.cells:
+        answered[cell.repro if _is_test(cell) else cell.name] |= (
+            cell.verdict.answers or cell.verdict is expect
+        )
     # A shard holds only a part of each row.
-    for row in () if report.shard else report.rows().values():
-        if not any(cell.verdict.answers or cell.verdict is expect for cell in row.values()):
-            return 3
+    if not (report.shard or all(answered.values())):
+        return 3
     judged = [cell for cell in report.cells if cell.patches or not patched_only]
     judged = [cell for cell in judged if not cell.control] or judged
     if expect and any(cell.verdict is not expect for cell in judged):
         return 1
     return 0 if all(bisection.proven for bisection in report.bisections) else 3
+
+
+def _is_test(cell: Cell) -> bool:
+    return cell.repro.endswith(".py")
 
 
 def _log(cell: Cell, outcome: Outcome) -> str:
