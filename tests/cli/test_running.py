@@ -1,6 +1,7 @@
 """`tvm-repro run`, as a user types it."""
 
 import json
+import os
 import pty
 import shlex
 import subprocess
