@@ -18,8 +18,10 @@ from tvm_repro.errors import (
     UnusableError,
     UsageError,
 )
+from tvm_repro.overlays.refusal import NoOverlayError
 from tvm_repro.repros.case import Case, package_name
 from tvm_repro.runs.jobs import Executor, Job, Limits, Outcome, Task
+from tvm_repro.runs.overlays import each_with_overlays, recall_with_overlays
 from tvm_repro.runs.records import Records
 from tvm_repro.runs.shimming import counted_run
 from tvm_repro.runs.tally import Run, Tally, standing
@@ -67,6 +69,9 @@ class Runner:
 
     def each(self, jobs: Sequence[Job]) -> Iterator[tuple[int, Outcome]]:
         """Each job's index and outcome, as it comes. Raises only UsageError; other failures are verdicts."""
+        return each_with_overlays(self._environments, self._each, jobs)
+
+    def _each(self, jobs: Sequence[Job]) -> Iterator[tuple[int, Outcome]]:
         for job in jobs:
             self._admit(job.case, job.spec)
         self._environments.packages.forget_outages()
@@ -93,6 +98,9 @@ class Runner:
 
     def recall(self, job: Job) -> Outcome | None:
         """The outcome, if it takes no run to know it."""
+        return recall_with_overlays(self._environments, self._recall, job)
+
+    def _recall(self, job: Job) -> Outcome | None:
         self._resolve([job.spec])
         plan = self._plan(job)
         return plan if isinstance(plan, Outcome) else None
@@ -219,4 +227,6 @@ def _failed(job: Job, error: ReproError, recipe: Recipe | None = None) -> Outcom
         UsageError: Verdict.INVALID,
     }
     verdict = next((verdict for kind, verdict in verdicts.items() if isinstance(error, kind)), Verdict.ERROR)
-    return Outcome(job, Judgement(verdict, reason=str(error).partition("\n")[0]), recipe, detail=str(error))
+    judgement = Judgement(verdict, reason=str(error).partition("\n")[0])
+    refusal = error.refusal if isinstance(error, NoOverlayError) else None
+    return Outcome(job, judgement, recipe, detail=str(error), refusal=refusal)

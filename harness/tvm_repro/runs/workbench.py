@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from importlib.util import find_spec
 
 from tvm_repro.environments.provider import Environments
-from tvm_repro.environments.specs import Interpreter, Spec
+from tvm_repro.environments.specs import Interpreter, Spec, with_clone_for
 from tvm_repro.errors import UsageError
 from tvm_repro.progress import Progress, Silent
 from tvm_repro.runs.jobs import Executor
@@ -44,7 +44,7 @@ def open_workbench(
     settings: Settings, progress: Progress | None = None, specs: Sequence[Spec] = ()
 ) -> Iterator[Workbench]:
     """`specs` matter only for the choice of sandbox: Docker cannot run the user's own interpreter."""
-    progress = progress or Silent()
+    settings, progress = with_clone_for(specs, settings), progress or Silent()
     names = NAMES if settings.sandbox == "auto" else (settings.sandbox,)
     if any(isinstance(spec.base, Interpreter) for spec in specs):
         if settings.sandbox == "docker":

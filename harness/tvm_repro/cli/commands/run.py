@@ -65,6 +65,10 @@ def run(
     with open_workbench(settings, Display(), specs) as bench:
         cases = choose_cases(bench, targets, specs, keyword, junit)
         report = staged_matrix(bench, cases, specs, repeat, Shard(*shard) if shard else None)
+        if not (tvms or patches or shard) and any(case.metadata.imported for case in cases):
+            from tvm_repro.triage.wheels import with_older_failures
+
+            report = with_older_failures(bench, cases, report)
         show(report, settings, as_json)
     return exit_status(report, Verdict(expect) if expect else None, patched_only=bool(patches))
 
