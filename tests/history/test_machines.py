@@ -9,7 +9,7 @@ from tests.standins.repository import Repository, git
 from tests.support import write
 from tvm_repro.credentials import split_login
 from tvm_repro.errors import UsageError
-from tvm_repro.history.merging import Move, apply
+from tvm_repro.history.merging import Move, Patch, apply
 
 
 def test_a_password_in_the_clones_url_is_used_and_written_nowhere(cli, settings, upstream, tmp_path):
@@ -70,18 +70,24 @@ def test_a_clone_that_uses_sha256_is_refused(opened, tmp_path):
         opened(tmp_path / "other")
 
 
+PATHS = tuple(f"src/{number}.cc" for number in range(10))
+EDITS = "".join(
+    f"--- a/{path}\n+++ b/{path}\n@@ -1,2 +1,2 @@\n-first\n+new\n line {number}\n"
+    for number, path in enumerate(PATHS)
+)
 WORK = {
     "tree": lambda history, line: list(history.git.blobs(f.id for f in history.git.files(line[-1]).values())),
     "grep": lambda history, line: history.grep(line[-1], ["line"], ["src/*.cc"]),
     "diffs": lambda history, line: history.patch_ids(line[1:]),
     "merge": lambda history, line: apply(history.git, line[1], [Move("all", line[-2], line[-1])]).tree,
+    "patch": lambda history, line: Patch("all", EDITS.encode(), only=PATHS).onto(history.git, line[-1]),
 }
 
 
 @pytest.mark.parametrize("work", WORK)
 def test_a_clone_without_blobs_is_asked_for_them_in_one_fetch(opened, tmp_path, monkeypatch, work):
     remote = Repository(tmp_path / "remote")
-    texts = {f"src/{number}.cc": f"line {number}\n" * 20 for number in range(10)}
+    texts = {path: f"line {number}\n" * 20 for number, path in enumerate(PATHS)}
     line = [remote.commit("First", texts)]
     line += [remote.append(path, "more\n") for path in texts]
     line.append(remote.commit("All", {path: f"first\n{remote.text(path)}" for path in texts}))

@@ -186,10 +186,10 @@ class Git:
         literal = (f":(literal){path}" for path in paths)
         return self.run("diff-tree", "-r", "-p", *options, old, new, "--", *literal)
 
-    def fetch_files(self, trees: Sequence[str], pathspecs: Sequence[str]) -> None:
+    def fetch_files(self, tree: str, pathspecs: Sequence[str]) -> None:
         """Get at once the files that a partial clone lacks. Left to itself, git asks for each alone."""
         if self.partial and pathspecs:
-            changes = (change for tree in trees for change in self.difference(_EMPTY_TREE, tree, *pathspecs))
+            changes = self.difference(_EMPTY_TREE, tree, *pathspecs)
             self._fetch_blobs(each.new.id for each in changes if each.new and each.new.mode != SUBMODULE)
 
     def blobs(self, ids: Iterable[str]) -> Iterator[bytes]:

@@ -112,7 +112,7 @@ def _trees(git: Git, start: str, edits: Sequence[Edit]) -> list[str]:
 def _patched(git: Git, tree: str, patch: Patch) -> str:
     prefix = [f"--prefix={patch.folder}/"] if patch.folder else []
     chosen = [f"--include={glob.escape(path)}" for path in patch.only or ()]
-    git.fetch_files([tree], [posixpath.relpath(path, patch.folder or ".") for path in patch.only or ()])
+    git.fetch_files(tree, [posixpath.relpath(path, patch.folder or ".") for path in patch.only or ()])
     with tempfile.TemporaryDirectory(prefix="tvm-repro-") as scratch:
         env = {"GIT_INDEX_FILE": str(Path(scratch, "index"))}
 
@@ -148,9 +148,6 @@ def _failed_hunk(reason: str, unmerged: Sequence[str]) -> str:
 
 def _moved(git: Git, tree: str, move: Move) -> str:
     objects = git.objects
-    if git.partial:
-        paths = [change.path for change in git.difference(move.old, move.new)]
-        git.fetch_files([tree, move.old, move.new], paths)
     # Before git 2.40, the only way to choose a merge's base is to make it the parent of both sides.
     base = objects.make_commit(move.old)
     sides = (objects.make_commit(tree, base), objects.make_commit(move.new, base))

@@ -136,7 +136,7 @@ class History(Revisions):
         """The lines that hold any of the patterns: plain strings, or extended regular expressions."""
         if not patterns:
             return []
-        self.git.fetch_files([commit], paths or ["."])
+        self.git.fetch_files(commit, paths or ["."])
         options = ("-znI", "--no-column", "--no-recurse-submodules", "-E" if regex else "-F", "-f", "-")
         done = self.git.attempt("grep", *options, commit, "--", *paths, stdin=_lines(patterns))
         if done.returncode > 1:
