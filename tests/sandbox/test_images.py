@@ -9,7 +9,9 @@ import pytest
 from tests.servers import PASSWORD, private_site, proxy_to
 from tvm_repro.errors import MachineError
 from tvm_repro.progress import Silent
+from tvm_repro.sandbox.containers import Docker
 from tvm_repro.sandbox.images import Images
+from tvm_repro.store.cache import Cache
 
 
 @pytest.fixture
@@ -82,3 +84,19 @@ def test_a_proxy_and_a_private_ca_work_in_a_build_and_leave_no_secret(
     assert PASSWORD not in f"{image.history()} {image.attrs}"
     search = f"grep -rlF -e {PASSWORD} -e {key.splitlines()[5]} /etc /var /tmp /root /usr/local; echo $?"
     assert client.containers.run(image.id, ["sh", "-c", search], network_mode="none", remove=True) == b"1\n"
+
+
+def test_an_image_that_is_built_anew_keeps_its_identity_until_its_packages_change(
+    client, base, namespace, settings, monkeypatch
+):
+    def identity(script):
+        maker = client.containers.run(base, ["sh", "-c", script], network_mode="none", detach=True)
+        maker.wait()
+        image = maker.commit(f"{namespace}/again", uuid.uuid4().hex)
+        maker.remove()
+        with closing(Cache(settings.cache)) as cache:
+            sandbox = Docker(settings.base_image, cache, Silent())
+            monkeypatch.setattr(sandbox.images, "system", lambda _: image.id)
+            return sandbox.identity()
+
+    assert identity("date >/built") == identity("true") != identity("dpkg --purge python-is-python3")

@@ -2,13 +2,15 @@
 
 import os
 from contextlib import closing
+from dataclasses import replace
 
 import pytest
 
 from tests.support import eventually, sleepers, unique_seconds, write
 from tvm_repro.errors import MachineError
 from tvm_repro.progress import Silent
-from tvm_repro.sandbox.choice import open_sandbox
+from tvm_repro.sandbox import bubblewrap
+from tvm_repro.sandbox.choice import first_available, open_sandbox
 from tvm_repro.sandbox.protocol import Launch, Mount, run
 from tvm_repro.store.cache import Cache
 
@@ -61,3 +63,40 @@ def test_a_private_folder_of_the_users_is_read_and_never_changed(opened, tmp_pat
         (venv / "lib").chmod(0o700)
         with pytest.raises(MachineError, match="chmod -R a\\+rX"):
             shell(opened, "true", Mount(venv, str(venv)))
+
+
+@pytest.mark.parametrize("isolating", ["docker"], indirect=True)
+def test_mounts_serve_when_they_are_relabelled_for_selinux(opened, tmp_path):
+    platform, access = opened._probed
+    opened._probed = platform, replace(access, relabel=True)
+    write(tmp_path / "a layer/file", "read")
+    (tmp_path / "build").mkdir()
+    mounts = Mount(tmp_path / "a layer", "/opt/layer"), Mount(tmp_path / "build", "/build", writable=True)
+    assert shell(opened, "cp /opt/layer/file /build; ! touch /opt/layer/file", *mounts).status == 0
+    assert (tmp_path / "build/file").read_text() == "read"
+
+
+def test_a_daemon_whose_containers_cannot_write_our_files_is_passed_over(docker, settings, monkeypatch):
+    # As under a daemon that maps users elsewhere, the container's user does not own the folder.
+    monkeypatch.setattr("tvm_repro.sandbox.containers._users", lambda: [(54321, 54321)])
+    with closing(Cache(settings.cache)) as cache:
+        cache.forget()
+        with pytest.raises(MachineError, match=r"containers cannot work in .*Permission denied"):
+            open_sandbox("docker", settings.base_image, cache, Silent())
+        assert first_available(("docker", "none"), settings.base_image, cache, Silent()).name == "none"
+
+
+@pytest.mark.parametrize(
+    ("said", "restricted", "cure"),
+    [
+        ("setting up uid map: Permission denied", "1", "sudo apparmor_parser -r /etc/apparmor.d/bwrap"),
+        ("Unknown option --size", "1", "0.7 or newer"),
+        ("No permissions to create new namespace", "0", "It needs user namespaces"),
+    ],
+)
+def test_a_bubblewrap_that_cannot_launch_gets_its_cure(tmp_path, monkeypatch, said, restricted, cure):
+    write(tmp_path / "bwrap", f"#!/bin/sh\necho 'bwrap: {said}'; exit 1").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setattr(bubblewrap, "_APPARMOR_SWITCH", write(tmp_path / "switch", restricted))
+    with closing(Cache(tmp_path / "cache")) as cache, pytest.raises(MachineError, match=f"{said}.*{cure}"):
+        open_sandbox("bwrap", "", cache, Silent())

@@ -22,7 +22,9 @@ _ROOM = 5 * GIB
 
 
 @dataclass(frozen=True)
-class Finding:
+class Check:
+    """One line of `tvm-repro doctor`."""
+
     subject: str
     ok: bool
     detail: str
@@ -32,36 +34,38 @@ class Finding:
 
 @dataclass(frozen=True)
 class Item:
+    """One line of `tvm-repro cache`."""
+
     kind: str
     label: str
     size: int
 
 
-def examine(settings: Settings) -> Iterator[Finding]:
+def examine(settings: Settings) -> Iterator[Check]:
     with closing(Cache(settings.cache)) as cache:
         free = shutil.disk_usage(cache.root).free
-        yield Finding("cache", free > _ROOM, f"{cache.root}, {free / GIB:.0f} GiB free")
-        yield Finding("git", bool(shutil.which("git")), "needed for patches, commits and bisect")
+        yield Check("cache", free > _ROOM, f"{cache.root}, {free / GIB:.0f} GiB free")
+        yield Check("git", bool(shutil.which("git")), "needed for patches, commits and bisect")
         docker = _attempt("docker", lambda: f"{len(_docker(settings, cache).images.ours())} images of ours")
         yield docker
         yield _attempt("bwrap", lambda: open_sandbox("bwrap", "", cache, Silent()).name + " launches")
     in_docker = docker.ok and settings.sandbox in ("auto", "docker")
     if in_docker:
         # Opening that sandbox would build images, which is more than a check should do.
-        yield Finding("sandbox", True, "docker, if its base image builds (`tvm-repro images` tries)")
-        yield Finding("builds", True, "the toolchain comes from an image")
+        yield Check("sandbox", True, "docker, if its base image builds (`tvm-repro images` tries)")
+        yield Check("builds", True, "the toolchain comes from an image")
         settings = replace(settings, sandbox="none")
     try:
         with open_workbench(settings) as bench:
             if not in_docker:
                 isolated = bench.sandbox.isolated
-                warning = "; a stranger's code runs only with --sandbox none" * (not isolated)
-                yield Finding("sandbox", isolated, bench.sandbox.name + warning)
+                warning = "" if isolated else "; a stranger's code runs only with --sandbox none"
+                yield Check("sandbox", isolated, bench.sandbox.name + warning)
                 missing = bench.environments.checkouts.missing_tools()
-                yield Finding("builds", not missing, "; ".join(missing) or "the toolchain is installed")
+                yield Check("builds", not missing, "; ".join(missing) or "the toolchain is installed")
             yield _attempt("releases", lambda: ", ".join(bench.environments.wheels.releases()), needed=True)
     except ReproError as error:
-        yield Finding("sandbox", False, str(error), needed=True)
+        yield Check("sandbox", False, str(error), needed=True)
 
 
 def contents(settings: Settings) -> list[Item]:
@@ -98,8 +102,8 @@ def _docker(settings: Settings, cache: Cache) -> "Docker":
     return Docker(settings.base_image, cache, Silent())
 
 
-def _attempt(subject: str, check: Callable[[], str], needed: bool = False) -> Finding:
+def _attempt(subject: str, check: Callable[[], str], needed: bool = False) -> Check:
     try:
-        return Finding(subject, True, check(), needed)
+        return Check(subject, True, check(), needed)
     except ReproError as error:
-        return Finding(subject, False, str(error).partition("\n")[0], needed)
+        return Check(subject, False, str(error).partition("\n")[0], needed)

@@ -1,6 +1,7 @@
 """Isolation with bubblewrap: new namespaces over the host's system folders, read-only."""
 
 import os
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -12,6 +13,7 @@ from tvm_repro.sandbox.protocol import ENVIRONMENT, NOBODY, Launch, Mount, Platf
 _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc/alternatives", "/etc/ld.so.cache")
 # --die-with-parent follows the spawning thread, so a shell stands in as the parent.
 _PARENT = ("/bin/sh", "-c", '"$@"; exit $?', "sh")
+_APPARMOR_SWITCH = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
 _NAMESPACES = ("--unshare-ipc", "--unshare-pid", "--unshare-net", "--unshare-uts", "--unshare-cgroup-try")
 _AS_USER = ("--unshare-user", "--uid", str(NOBODY), "--gid", str(NOBODY))
 # bubblewrap's user namespace would only rename root. So root mounts, and then really becomes `nobody`.
@@ -78,6 +80,20 @@ class Bubblewrap:
             # Set inside, where it counts this sandbox's processes and not all of the user's.
             command += ["prlimit", f"--nproc={launch.processes}"]
         return [*command, *launch.argv]
+
+
+def why_not_launched(program: str, output: str) -> str:
+    """One line that says what bubblewrap said, and the cure where one is known."""
+    said = f"bubblewrap cannot launch here ({' '.join(output.split())})."
+    if "Unknown option" in output:
+        return f"{said} It must be 0.7 or newer."
+    if _APPARMOR_SWITCH.exists() and _APPARMOR_SWITCH.read_text().strip() == "1":
+        profile = f"abi <abi/4.0>, profile bwrap {os.path.realpath(program)} flags=(unconfined) {{ userns, }}"
+        return (
+            f"{said} AppArmor denies it user namespaces. To allow them, run: echo {shlex.quote(profile)} | "
+            "sudo tee /etc/apparmor.d/bwrap && sudo apparmor_parser -r /etc/apparmor.d/bwrap"
+        )
+    return f"{said} It needs user namespaces, which most containers and some kernels switch off."
 
 
 def _is_machines_root() -> bool:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from tvm_repro.errors import MachineError
 from tvm_repro.progress import Progress
-from tvm_repro.sandbox.bubblewrap import Bubblewrap
+from tvm_repro.sandbox.bubblewrap import Bubblewrap, why_not_launched
 from tvm_repro.sandbox.plain import Plain
 from tvm_repro.sandbox.protocol import Launch, Sandbox, run
 from tvm_repro.store.cache import Cache
@@ -30,7 +30,7 @@ def open_sandbox(name: str, base_image: str, cache: Cache, progress: Progress) -
         bubblewrap = Bubblewrap(program)
         trial = run(bubblewrap, Launch((bubblewrap.platform().python, "-ISc", ""), processes=64), timeout=60)
         if trial.status:
-            raise MachineError(f"bubblewrap (0.7 or newer) cannot launch here: {trial.output}")
+            raise MachineError(why_not_launched(program, trial.output))
         return bubblewrap
     return Plain()
 

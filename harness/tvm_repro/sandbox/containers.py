@@ -4,8 +4,9 @@ import os
 import socket
 import struct
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -15,7 +16,7 @@ import docker.types
 
 from tvm_repro.errors import MachineError
 from tvm_repro.progress import Progress
-from tvm_repro.sandbox.images import LABEL, Images, daemon_errors
+from tvm_repro.sandbox.images import LABEL, Images, daemon_errors, dockerfile
 from tvm_repro.sandbox.lending import lend
 from tvm_repro.sandbox.protocol import (
     ENVIRONMENT,
@@ -24,10 +25,13 @@ from tvm_repro.sandbox.protocol import (
     Mount,
     Platform,
     Process,
+    follow,
     linux_wheels,
     run,
 )
+from tvm_repro.settings import GIB
 from tvm_repro.store.cache import Cache
+from tvm_repro.store.keys import key_of
 
 # Ends the container when its input closes, as it does when the harness is killed.
 _LIFELINE = (
@@ -36,12 +40,27 @@ _LIFELINE = (
     'exec 3<&0; (cat <&3; kill -KILL -1) >/dev/null 2>&1 & exec "$@" </dev/null',
     "sh",
 )
-_PLATFORM = "import platform, sys; print(sys.executable, '%d.%d' % sys.version_info[:2], platform.machine())"
+_PROBE = """
+import platform, shutil, sys
+shutil.copyfile("/mnt/asked", "/mnt/answered")
+print(sys.executable, "%d.%d" % sys.version_info[:2], platform.machine())
+"""
 _FRAME = struct.Struct(">BxxxL")
 _DAEMON_ERROR = 3
 
 
+@dataclass(frozen=True)
+class _Access:
+    """How a container of this daemon gets at the user's files."""
+
+    user: tuple[int, int]
+    relabel: bool
+    """SELinux refuses a container every file that is not labelled for containers."""
+
+
 class Docker:
+    """The sandbox `docker`, on any daemon that speaks Docker's API."""
+
     name = "docker"
     isolated = True
 
@@ -56,24 +75,30 @@ class Docker:
                 f"no Docker daemon answers ({cause}). Start one, or set DOCKER_HOST."
             ) from None
         self._cache = cache
+        self._identities: dict[bool, str] = {}
         self.images = Images(self._client, base_image, progress)
 
     def platform(self) -> Platform:
-        return self._platform
+        return self._probed[0]
 
     def identity(self, toolchain: bool = False) -> str:
-        return self.images.system(toolchain)
+        """Not the image's id, which is new each time that the same image is built, as in every CI job."""
+        if toolchain not in self._identities:
+            fact = f"installed-{key_of(self.images.system(toolchain))}"
+            installed = self._cache.recall(fact, str) or self._cache.remember(
+                fact, self._installed(toolchain)
+            )
+            self._identities[toolchain] = key_of(self.images.parent(), dockerfile("base"), installed)
+        return self._identities[toolchain]
 
     def where(self, mount: Mount) -> str:
         return mount.target
 
     def start(self, launch: Launch) -> Process:
-        argv = launch.argv if launch.talks else (*_LIFELINE, *launch.argv)
-        # A command's exit status is read after it ends, which removal would race with.
-        return _Container(self._client, self._create(launch, argv, auto_remove=launch.talks))
+        return self._start(launch, self._probed[1])
 
     def interact(self, launch: Launch) -> int:
-        container = self._create(launch, launch.argv, auto_remove=True, tty=os.isatty(0))
+        container = self._create(launch, self._probed[1], auto_remove=True, tty=os.isatty(0))
         try:
             return subprocess.call(["docker", "start", "--attach", "--interactive", container])
         except FileNotFoundError:
@@ -86,30 +111,51 @@ class Docker:
         with daemon_errors("removing stopped containers"):
             self._client.containers.prune({"label": f"{LABEL}=container", "until": "10m"})
 
-    @cached_property
-    def _platform(self) -> Platform:
-        fact = f"platform-{self.identity().partition(':')[2]}"
-        if known := self._cache.recall(fact, Platform):
-            return known
-        # The mount proves that the daemon sees this machine's files, which a remote one does not.
-        with self._cache.scratch() as scratch:
-            found = run(self, Launch(("python3", "-c", _PLATFORM), (Mount(scratch, "/mnt"),)), timeout=120)
-        if found.status:
-            raise MachineError(f"Python does not run in the base image: {found.output}")
-        python, version, machine = found.output.split()
-        return self._cache.remember(fact, Platform(python, version, linux_wheels(machine)))
+    def _installed(self, toolchain: bool) -> str:
+        done = run(
+            self, Launch(("sh", "-c", "dpkg-query --show | sha256sum"), toolchain=toolchain), timeout=120
+        )
+        if done.status:
+            raise MachineError(f"cannot list the packages of the image: {done.output}")
+        return done.output
 
-    def _create(self, launch: Launch, argv: tuple[str, ...], auto_remove: bool, tty: bool = False) -> str:
-        user = (os.getuid(), os.getgid()) if os.getuid() else (NOBODY, NOBODY)
+    @cached_property
+    def _probed(self) -> tuple[Platform, _Access]:
+        daemon = (os.environ.get("DOCKER_HOST"), os.environ.get("DOCKER_CONTEXT"))
+        fact = f"container-{key_of(self.images.system(False), daemon, os.getuid(), os.getgid())}"
+        known = self._cache.recall(fact, tuple[Platform, _Access])
+        return known or self._cache.remember(fact, self._probe())
+
+    def _probe(self) -> tuple[Platform, _Access]:
+        """Find a user who can read and write a mount, and whose files are then ours."""
+        with daemon_errors("asking about the daemon"):
+            relabel = "name=selinux" in (self._client.info().get("SecurityOptions") or ())
+        for access in (_Access(user, relabel) for user in _users()):
+            with self._cache.scratch() as scratch:
+                (scratch / "asked").touch()
+                mounts = (Mount(scratch, "/mnt", writable=True),)
+                launch = Launch(("python3", "-c", _PROBE), mounts, memory=GIB, processes=64)
+                done = follow(self._start(launch, access), launch, timeout=120)
+                answer = scratch / "answered"
+                if not done.status and answer.exists() and answer.stat().st_uid in (os.getuid(), NOBODY):
+                    python, version, machine = done.output.split()[-3:]
+                    return Platform(python, version, linux_wheels(machine)), access
+        said = done.output.rpartition("\n")[2] if done.status else "what they write is not yours"
+        raise MachineError(f"this daemon's containers cannot work in {self._cache.root}: {said}")
+
+    def _start(self, launch: Launch, access: _Access) -> Process:
+        if not launch.talks:
+            launch = replace(launch, argv=(*_LIFELINE, *launch.argv))
+        # A command's exit status is read after it ends, which removal would race with.
+        return _Container(self._client, self._create(launch, access, auto_remove=launch.talks))
+
+    def _create(self, launch: Launch, access: _Access, auto_remove: bool, tty: bool = False) -> str:
         mounts = launch.mounts if os.getuid() else lend(launch.mounts)
         image = self.images.system(launch.toolchain)
         api = self._client.api
         with daemon_errors("creating a container"):
             limits = api.create_host_config(
-                mounts=[
-                    docker.types.Mount(mount.target, str(mount.source), "bind", read_only=not mount.writable)
-                    for mount in mounts
-                ],
+                **_mount_options(mounts, access.relabel),
                 # TVM loads libraries that it has just written, and a tmpfs is noexec by default.
                 tmpfs={"/tmp": f"exec,mode=1777,size={launch.disk}"},
                 shm_size=launch.disk,
@@ -126,9 +172,9 @@ class Docker:
             )
             created = api.create_container(
                 image,
-                list(argv),
+                list(launch.argv),
                 entrypoint=[],
-                user=f"{user[0]}:{user[1]}",
+                user=f"{access.user[0]}:{access.user[1]}",
                 hostname="sandbox",
                 working_dir="/tmp",
                 environment={**ENVIRONMENT, "HOME": "/tmp", "TMPDIR": "/tmp", **launch.env},
@@ -191,6 +237,21 @@ class _Container:
             if stream != _DAEMON_ERROR:
                 yield bytes(self._buffer[_FRAME.size : _FRAME.size + size])
             del self._buffer[: _FRAME.size + size]
+
+
+def _users() -> list[tuple[int, int]]:
+    """Whom to try. A rootless daemon's containers know the user who runs it as root."""
+    return [(os.getuid(), os.getgid()), (0, 0)] if os.getuid() else [(NOBODY, NOBODY)]
+
+
+def _mount_options(mounts: Sequence[Mount], relabel: bool) -> dict[str, Any]:
+    if relabel:
+        # Only this older form can ask for labels. It cannot hold a path with a colon.
+        return {
+            "binds": [f"{each.source}:{each.target}:{'rw' if each.writable else 'ro'},z" for each in mounts]
+        }
+    bind = docker.types.Mount
+    return {"mounts": [bind(each.target, str(each.source), "bind", not each.writable) for each in mounts]}
 
 
 def _remove(client: docker.DockerClient, container: str) -> None:

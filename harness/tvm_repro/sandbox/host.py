@@ -33,6 +33,8 @@ def host_identity(path: str) -> str:
 
 
 class HostProcess:
+    """A command that is a child of the harness."""
+
     def __init__(
         self,
         argv: Sequence[str],

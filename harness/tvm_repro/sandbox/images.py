@@ -15,9 +15,9 @@ import docker
 import docker.errors
 import docker.utils
 
+from tvm_repro.credentials import without_passwords
 from tvm_repro.data import bundled
 from tvm_repro.errors import MachineError
-from tvm_repro.process import without_passwords
 from tvm_repro.progress import Progress
 from tvm_repro.store.keys import key_of
 
@@ -29,6 +29,8 @@ _CERTIFICATES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "PIP_CERT")
 
 @dataclass(frozen=True)
 class Image:
+    """One of our images, as `tvm-repro cache` lists it."""
+
     id: str
     kind: str
     tag: str
@@ -45,6 +47,8 @@ def daemon_errors(doing: str) -> Iterator[None]:
 
 
 class Images:
+    """Builds, lists and removes our images on one daemon."""
+
     def __init__(
         self, client: docker.DockerClient, base_image: str, progress: Progress, namespace: str = "tvm-repro"
     ) -> None:
@@ -62,13 +66,22 @@ class Images:
                 self._known[toolchain] = (
                     self.build("toolchain", self.system(False))
                     if toolchain
-                    else self.build("base", self._pulled(), {"certificates.pem": _certificates()})
+                    else self.build("base", self.parent(), {"certificates.pem": _certificates()})
                 )
             return self._known[toolchain]
 
+    def parent(self) -> str:
+        """The id of the image that ours are built on, which is pulled if need be."""
+        with daemon_errors(f"getting the base image {self._base_image} (--base-image names another)"):
+            with suppress(docker.errors.ImageNotFound):
+                return self._id(self._base_image)
+            with self._progress.step(f"Pulling {self._base_image}"):
+                self._client.images.pull(self._base_image)
+            return self._id(self._base_image)
+
     def build(self, kind: str, parent: str, context: Mapping[str, Path | bytes] | None = None) -> str:
         """The id of `docker/<kind>.Dockerfile` on a parent. A Path must be a folder that never changes."""
-        files = {"Dockerfile": (bundled("docker") / f"{kind}.Dockerfile").read_bytes(), **(context or {})}
+        files = {"Dockerfile": dockerfile(kind), **(context or {})}
         content = {name: part.name if isinstance(part, Path) else part for name, part in files.items()}
         tag = f"{self._namespace}/{kind}:{key_of(parent, content)}"
         with daemon_errors(f"building the {kind} image"):
@@ -113,14 +126,6 @@ class Images:
     def _id(self, tag: str) -> str:
         return str(self._client.images.get(tag).id)
 
-    def _pulled(self) -> str:
-        with daemon_errors(f"getting the base image {self._base_image} (--base-image names another)"):
-            with suppress(docker.errors.ImageNotFound):
-                return self._id(self._base_image)
-            with self._progress.step(f"Pulling {self._base_image}"):
-                self._client.images.pull(self._base_image)
-            return self._id(self._base_image)
-
     def _build(self, kind: str, tag: str, parent: str, files: Mapping[str, Path | bytes]) -> None:
         arguments = {name: os.environ[name] for name in _PROXIES if name in os.environ}
         tail: deque[str] = deque(maxlen=15)
@@ -149,6 +154,10 @@ class Images:
                 if "error" in event:
                     log = without_passwords("".join(tail))
                     raise MachineError(f"the {kind} image did not build:\n{log}")
+
+
+def dockerfile(kind: str) -> bytes:
+    return (bundled("docker") / f"{kind}.Dockerfile").read_bytes()
 
 
 def _public(member: tarfile.TarInfo) -> tarfile.TarInfo:

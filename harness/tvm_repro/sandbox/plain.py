@@ -9,6 +9,8 @@ from tvm_repro.sandbox.protocol import ENVIRONMENT, Launch, Mount, Platform, Pro
 
 
 class Plain:
+    """The sandbox `none`."""
+
     name = "none"
     isolated = False
 

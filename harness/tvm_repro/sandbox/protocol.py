@@ -52,6 +52,8 @@ class Launch:
 
 @dataclass(frozen=True)
 class Platform:
+    """The Python of a sandbox."""
+
     python: str
     """The interpreter's path inside the sandbox."""
     version: str
@@ -61,6 +63,8 @@ class Platform:
 
 
 class Process(Protocol):
+    """A command that is running in a sandbox."""
+
     def write(self, data: bytes) -> None: ...
 
     def read(self, timeout: float | None) -> bytes:
@@ -74,6 +78,8 @@ class Process(Protocol):
 
 
 class Sandbox(Protocol):
+    """Somewhere to run commands."""
+
     @property
     def name(self) -> str: ...
 
@@ -96,6 +102,8 @@ class Sandbox(Protocol):
 
 @dataclass(frozen=True)
 class Finished:
+    """How a command ended."""
+
     status: int
     output: str
     """The last 200 lines."""
@@ -108,10 +116,20 @@ def run(
     timeout: float | None = None,
 ) -> Finished:
     """Run a command to its end, handing over each line of output as it comes."""
+    return follow(sandbox.start(launch), launch, on_line, timeout)
+
+
+def follow(
+    process: Process,
+    launch: Launch,
+    on_line: Callable[[str], None] = lambda line: None,
+    timeout: float | None = None,
+) -> Finished:
+    """As `run`, for a command that has been started."""
     deadline = None if timeout is None else time.monotonic() + timeout
     tail: deque[str] = deque(maxlen=200)
     pending = b""
-    with closing(sandbox.start(launch)) as process:
+    with closing(process):
         while True:
             try:
                 chunk = process.read(None if deadline is None else max(deadline - time.monotonic(), 0))

@@ -11,6 +11,7 @@ from tvm_repro.settings import Settings
 
 if TYPE_CHECKING:
     from tvm_repro.repros.case import Case
+    from tvm_repro.runs.workbench import Workbench
 
 
 @click.command()
@@ -55,11 +56,12 @@ def shell(settings: Settings, spec: str, repro: str | None) -> int:
     from tvm_repro.cli.display import Display
     from tvm_repro.environments.specs import parse_spec
     from tvm_repro.runs.handover import open_shell
+    from tvm_repro.runs.selection import choose_cases
     from tvm_repro.runs.workbench import open_workbench
 
-    parsed, case = parse_spec(spec), _first_case(repro) if repro else None
+    parsed = parse_spec(spec)
     with open_workbench(settings, Display(), [parsed]) as bench:
-        return open_shell(bench, bench.single(parsed), case)
+        return open_shell(bench, bench.single(parsed), choose_cases(bench, [repro]) if repro else [])
 
 
 @click.command()
@@ -74,9 +76,9 @@ def export(settings: Settings, spec: str, repro: str, tag: str | None) -> None:
     from tvm_repro.runs.handover import export_image
     from tvm_repro.runs.workbench import open_workbench
 
-    parsed, case = parse_spec(spec), _first_case(repro)
+    parsed = parse_spec(spec)
     with open_workbench(replace(settings, sandbox="docker"), Display(), [parsed]) as bench:
-        click.echo(export_image(bench, bench.single(parsed), case, tag))
+        click.echo(export_image(bench, bench.single(parsed), _first_case(bench, repro), tag))
 
 
 @click.command()
@@ -95,11 +97,11 @@ def images(settings: Settings, tvms: tuple[str, ...]) -> None:
             bench.environments.prepare(bench.runner.recipe(spec))
 
 
-def _first_case(target: str) -> "Case":
+def _first_case(bench: "Workbench", target: str) -> "Case":
     """Of a repro with several cases, the first that is not a control."""
-    from tvm_repro.repros.corpus import find_cases
+    from tvm_repro.runs.selection import choose_cases
 
-    cases = find_cases([target])
+    cases = choose_cases(bench, [target])
     if len({case.repro for case in cases}) > 1:
         raise UsageError(f"{target} holds several repros; name one")
     return cases[0]
