@@ -4,5 +4,5 @@ FROM ${BASE}
 USER root
 RUN apt-get update \
     && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends \
-        ccache clang-19 lld-19 llvm-19-dev make \
+        ccache clang-19 libclang-19-dev lld-19 llvm-19-dev make \
     && rm -rf /var/lib/apt/lists/*

@@ -4,7 +4,7 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import msgspec
@@ -12,6 +12,7 @@ import msgspec
 from tvm_repro.builds.archive import unpack
 from tvm_repro.builds.costs import Cost, Rates, record_of
 from tvm_repro.builds.estimates import Estimator, keep_record
+from tvm_repro.builds.fixes import Mended, mend
 from tvm_repro.builds.inside.job import ARCHIVE, UNITS
 from tvm_repro.builds.profiles import Profile
 from tvm_repro.builds.running import Folders, Order, drive, launch_for
@@ -32,7 +33,7 @@ from tvm_repro.store.keys import key_of
 STORED, STRANGERS_STORED = "builds", "stranger-builds"
 """The kinds of cache entry that hold a build's archive. Only the first may be shared."""
 
-_FORMAT = 1
+_FORMAT = 2
 """Raised when a change to the builder changes what it builds."""
 _FIRST_OVERHEAD_SECONDS = 3
 
@@ -49,9 +50,18 @@ class Native:
     """The commits in it that are a stranger's."""
     base: "Native | None" = None
     """For a stranger's code, the trusted tree that it is built on."""
+    mended: Mended | None = None
+    """What is really compiled, once `Builder.with_fixes` has looked."""
+
+    @property
+    def note(self) -> str | None:
+        """Something to say in each cell that runs on it."""
+        return self.mended.note if self.mended else None
 
 
 class Builder:
+    """Gives the libraries of a tree, from the cache, a shared cache or a build, and says what that costs."""
+
     def __init__(
         self,
         settings: Settings,
@@ -65,6 +75,7 @@ class Builder:
         """`tools` gives the folder where the wheels of CMake, ninja and Cython are installed."""
         self._settings, self._cache, self._sandbox, self._progress = settings, cache, sandbox, progress
         self._git, self._toolchains, self._tools = history.git, toolchains, tools
+        self._history = history
         self._submodules = Submodules(history.clone, cache, progress)
         self._estimator = Estimator(history.git)
         if settings.upload and not settings.shared_cache:
@@ -78,6 +89,11 @@ class Builder:
 
     def key(self, native: Native) -> str:
         return key_of(self._family(native.profile), native.digest, native.strangers)
+
+    def with_fixes(self, native: Native, commit: str) -> Native:
+        """With the build fixes that it needs. Its tree is the commit's, or was made from it."""
+        mended = mend(self._history, commit, native.tree, self._toolchains.of(native.profile).llvm)
+        return replace(native, mended=mended, base=native.base and self.with_fixes(native.base, commit))
 
     def build(self, native: Native) -> Path:
         """A folder that never changes, with `lib/`, the headers, and the binding under `python/`."""
@@ -132,7 +148,8 @@ class Builder:
         """Builds of one family share a compiler cache."""
         rows = table("build")
         how = (profile.cc, profile.cxx, profile.linker, profile.flags, profile.shortcuts)
-        return key_of(_FORMAT, self._toolchains.of(profile).key, how, rows["options"], rows["tools"])
+        data = [rows[name] for name in ("options", "tools", "fixes")]
+        return key_of(_FORMAT, self._toolchains.of(profile).key, how, data)
 
     def _settled(self, key: str) -> bool:
         kinds = ("libraries", STORED, STRANGERS_STORED)
@@ -173,7 +190,8 @@ class Builder:
         if failure := self._failure(key):
             raise UnbuildableError(failure)
         family = self._family(profile)
-        parts = self._submodules.parts(native.tree, (native.base or native).tree)
+        tree = native.mended.tree if native.mended else native.tree
+        parts = self._submodules.parts(tree, (native.base or native).tree)
         files = {path: file for part in parts for path, file in part.files.items()}
         order = Order(
             native.label, files, profile, self._toolchains.of(profile), trusted=not native.strangers
@@ -204,6 +222,8 @@ class Builder:
                     self._sandbox, launch, native.label, workspace / f"{key}.log", self._progress, self._count
                 )
             except UnbuildableError as error:
+                if native.mended and native.mended.lacking:
+                    raise UnbuildableError(f"{native.mended.lacking}\n{error}") from None
                 self._cache.remember(f"unbuildable-{key}", str(error))
                 raise
             if (out / ARCHIVE).is_symlink() or not (out / ARCHIVE).is_file():

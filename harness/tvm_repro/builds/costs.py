@@ -7,11 +7,13 @@ from typing import NamedTuple
 
 from tvm_repro.builds.layout import SOURCE_FOLDERS, is_build_file
 from tvm_repro.history.git import SUBMODULE, Change, File
-from tvm_repro.history.paths import PathKind, kind_of
+from tvm_repro.history.paths import is_native_input
 
 
 @dataclass(frozen=True)
 class Cost:
+    """What a build would take now."""
+
     units: int
     seconds: float
 
@@ -108,7 +110,7 @@ class Walker:
         shrunk = False
         for change in changes:
             path = change.path
-            if kind_of(path) is not PathKind.NATIVE:
+            if not is_native_input(path):
                 continue
             if path.endswith(".cc"):
                 own = self._bits.of(f"tvm:{path}")

@@ -11,7 +11,7 @@ import msgspec
 from tvm_repro.builds.costs import Bits, Gap, Record, Walker, is_source, units_left
 from tvm_repro.history.git import Change, File, Git
 from tvm_repro.history.inputs import moved_digest, native_digest, native_files
-from tvm_repro.history.paths import PathKind, kind_of
+from tvm_repro.history.paths import is_native_input
 
 _MOST_RECORDS = 32
 
@@ -36,12 +36,16 @@ class _Stop:
 
 @dataclass
 class _Trail:
+    """How one record stands to each commit of the route."""
+
     walker: Walker
     gaps: list[Gap] = field(default_factory=list)
     """One for each stop."""
 
 
 class Estimator:
+    """Counts the units that a tree or commit would compile, given the builds so far."""
+
     def __init__(self, git: Git) -> None:
         self._git = git
         self._bits = Bits()
@@ -95,7 +99,7 @@ class Estimator:
             return
         pairs = list(zip([next(reversed(self._places)), *commits], commits, strict=False))
         for commit, changes in zip(commits, self._git.changes(pairs), strict=True):
-            native = [change for change in changes if kind_of(change.path) is PathKind.NATIVE]
+            native = [change for change in changes if is_native_input(change.path)]
             last = self._route[-1]
             grown = sum(bool(change.new) - bool(change.old) for change in native if is_source(change.path))
             self._places[commit] = len(self._route)

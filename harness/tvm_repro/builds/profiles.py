@@ -7,12 +7,14 @@ from tvm_repro.errors import UsageError
 
 
 class Profile(msgspec.Struct, frozen=True, rename="kebab"):
+    """A row of data/build.toml."""
+
     name: str
     cc: str
     cxx: str
     flags: tuple[str, ...]
     shortcuts: bool
-    """Precompile headers, and give a unit that fails to TVM's default compiler."""
+    """Compile units in groups, and give a unit that fails to TVM's default compiler."""
     time_scale: float
     unit_seconds: float
     job_mib: int

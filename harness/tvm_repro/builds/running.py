@@ -12,9 +12,10 @@ import msgspec
 
 from tvm_repro.builds import layout
 from tvm_repro.builds.failures import diagnose
-from tvm_repro.builds.inside.job import COMPILED, STEP, Job
+from tvm_repro.builds.inside.job import COMPILED, NOTICE, STEP, Job
 from tvm_repro.builds.profiles import Profile
 from tvm_repro.builds.toolchain import Toolchain
+from tvm_repro.data import table
 from tvm_repro.errors import MachineError
 from tvm_repro.history.git import File
 from tvm_repro.progress import Progress, Update
@@ -40,6 +41,8 @@ class Folders:
 
 @dataclass(frozen=True)
 class Order:
+    """What to build, and with what."""
+
     label: str
     files: dict[str, File]
     profile: Profile
@@ -65,6 +68,7 @@ def launch_for(order: Order, folders: Folders, sandbox: Sandbox, settings: Setti
             "Choose another --cache, or a sandbox other than none."
         )
     python, profile = sandbox.platform().python, order.profile
+    share_mib = max(settings.cache_size // MIB // 5, 64)
     job = Job(
         source,
         build,
@@ -80,13 +84,19 @@ def launch_for(order: Order, folders: Folders, sandbox: Sandbox, settings: Setti
         shortcuts=profile.shortcuts,
         jobs=settings.jobs,
         job_mib=profile.job_mib,
+        trusted_groups=f"{ccache}/groups",
+        own_groups=f"{ccache if order.trusted else build}/groups",
+        groups_mib=share_mib,
+        unsociable_units=table("build")["unsociable-units"],
     )
     env = {
         "PYTHONPATH": f"{tools}:{driver}",
         "PYTHONDONTWRITEBYTECODE": "1",
+        # A compiler spends much of its time on page faults, which huge pages spare it.
+        "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",
         "CCACHE_DIR": ccache,
         "CCACHE_CONFIGPATH": "/dev/null",
-        "CCACHE_MAXSIZE": f"{max(settings.cache_size // MIB // 5, 64)}Mi",
+        "CCACHE_MAXSIZE": f"{share_mib}Mi",
         # A miss then costs no run of the preprocessor.
         "CCACHE_DEPEND": "1",
         "CCACHE_SLOPPINESS": "include_file_mtime,include_file_ctime,time_macros",
@@ -136,6 +146,12 @@ class _Follower:
             )
         elif line.startswith(COMPILED):
             self._compiled()
+        elif line.startswith(NOTICE):
+            package = table("build")["toolchain"]["plugin-package"]
+            self._progress.say(
+                f"Building {self._label} takes several times as long, since clang's plugin does not compile "
+                f"({line.removeprefix(NOTICE)[:200]!r}). On Debian or Ubuntu, run `apt install {package}`."
+            )
         elif self._update and (status := _STATUS.match(line)):
             self._update(int(status[1]), int(status[2]))
         else:

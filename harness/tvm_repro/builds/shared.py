@@ -9,8 +9,8 @@ from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+from tvm_repro.credentials import without_passwords
 from tvm_repro.errors import UsageError
-from tvm_repro.history.git import without_credentials
 from tvm_repro.progress import Progress
 from tvm_repro.store.keys import file_digest
 
@@ -19,10 +19,10 @@ _ENTRY = re.compile(r"(?P<key>[0-9a-f]{32})-(?P<digest>[0-9a-f]{64})\.tar\.gz")
 
 
 class SharedCache:
-    """It only ever saves time, so a failure is said and the work goes on without it."""
+    """The builds at one URL. They only save time, so a failure is said and the work goes on."""
 
     def __init__(self, url: str, progress: Progress) -> None:
-        self._label, self._progress = without_credentials(url).partition("?")[0], progress
+        self._label, self._progress = without_passwords(url).partition("?")[0], progress
         try:
             import fsspec
         except ImportError:
@@ -84,4 +84,4 @@ class SharedCache:
 
 
 def _reason(error: Exception) -> str:
-    return without_credentials(str(error)) or type(error).__name__
+    return without_passwords(str(error)) or type(error).__name__

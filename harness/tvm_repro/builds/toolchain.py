@@ -21,12 +21,18 @@ _EVERY_PROFILE = ("ccache", "g++", "gcc", "llvm-config", "make", "strip", "Pytho
 
 @dataclass(frozen=True)
 class Toolchain:
+    """The tools for one profile."""
+
     paths: Mapping[str, str]
+    llvm: int
+    """Its major version."""
     key: str
     """Changes with anything that could change what it compiles."""
 
 
 class Toolchains:
+    """Looks for the tools in a sandbox, once."""
+
     def __init__(self, sandbox: Sandbox, cache: Cache) -> None:
         self._sandbox, self._cache = sandbox, cache
 
@@ -43,7 +49,8 @@ class Toolchains:
         tools = {name: self._found[name] for name in _needed(profile)}
         # Not the image's id, which differs on each machine that builds it, and would defeat a shared cache.
         system = (self._found["libc"], self._sandbox.name == "docker", self._sandbox.platform())
-        return Toolchain({name: path for name, (path, _) in tools.items()}, key_of(system, tools))
+        llvm = int(self._found["llvm"][1].partition(".")[0])
+        return Toolchain({name: path for name, (path, _) in tools.items()}, llvm, key_of(system, tools))
 
     def _missing(self, profile: Profile) -> list[str]:
         packages = table("build")["toolchain"]["packages"]

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 STEP = "tvm-repro step: "
 COMPILED = "tvm-repro compiled: "
+NOTICE = "tvm-repro builds without groups: "
 MACHINE_FAULT = "tvm-repro machine fault: "
 SOURCE_FAULT = "tvm-repro source fault: "
 ARCHIVE = "native.tar.gz"
@@ -28,6 +29,8 @@ class Project:
 
 @dataclass(frozen=True)
 class Job:
+    """One build. Its paths are as the sandbox sees them."""
+
     source: str
     build: str
     out: str
@@ -42,6 +45,11 @@ class Job:
     shortcuts: bool
     jobs: int
     job_mib: int
+    trusted_groups: str
+    own_groups: str
+    """Where it keeps the groups that it compiles. For a trusted build, that is `trusted_groups`."""
+    groups_mib: int
+    unsociable_units: list[str]
 
 
 def read_job(text: str) -> Job:

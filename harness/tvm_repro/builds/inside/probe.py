@@ -43,4 +43,6 @@ if __name__ == "__main__":
     wanted, preferred = (argument.split(",") for argument in sys.argv[1:])
     tools = {name: find(name, preferred) for name in wanted}
     stamps = {name: (tool, stamp(tool)) for name, tool in tools.items() if tool}
+    if config := tools.get("llvm-config"):
+        stamps["llvm"] = (config, subprocess.check_output([config, "--version"], text=True).strip())
     print(json.dumps(stamps | {"libc": platform.libc_ver()}))
