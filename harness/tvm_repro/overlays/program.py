@@ -55,7 +55,14 @@ class Program:
 
     def affected(self, changed: Iterable[str]) -> set[str]:
         """What is changed, and all that leads to it from the nearest symbols that can be replaced."""
-        return reachable(changed, lambda key: () if key in self._exports.replaceable else self.users(key))
+
+        def following(key: str) -> Iterable[str]:
+            if key not in self._exports.replaceable:
+                return self.users(key)
+            # Where clang calls a constructor, destructor or method from its variants, gcc copies it into them.
+            return (user for user in self.users(key) if name_of(user) == name_of(key))
+
+        return reachable(changed, following)
 
     def exported(self, affected: set[str]) -> set[str]:
         return affected & (self._exports.replaceable | self._exports.inline)

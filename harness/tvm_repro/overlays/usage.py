@@ -76,7 +76,7 @@ def _users(sources: Sources, declarations: Iterable[tuple[str, Item]]) -> set[st
         home, item = waiting.pop()
         readers = sources.readers([home])
         if _used_unnamed(sources, item):
-            found |= _units(readers)
+            found |= _holders(sources, item.scope, readers)
             continue
         for path, user in _mentions(sources, item, readers):
             if is_unit(path):
@@ -85,6 +85,19 @@ def _users(sources: Sources, declarations: Iterable[tuple[str, Item]]) -> set[st
                 seen.add((path, user))
                 waiting.append((path, user))
     return found & informed
+
+
+def _holders(sources: Sources, scope: str, readers: set[str]) -> set[str]:
+    """The units that may have an object of a class: those that name it, unless a header hands it on."""
+    if not scope[:1].isupper():
+        return _units(readers)
+    named = set(sources.spelling(scope, readers))
+    for header in named - _units(named):
+        items = sources.items(header)
+        nested = any(item.kind is Kind.CLASS and item.scope == scope for item in items)
+        if nested or any(scope in item.tokens and scope not in (item.scope, item.name) for item in items):
+            return _units(readers)
+    return _units(named)
 
 
 def _used_unnamed(sources: Sources, item: Item) -> bool:
