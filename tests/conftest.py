@@ -17,6 +17,8 @@ from tvm_repro.settings import Settings
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis_settings.load_profile("seeded")
+# No command of a test leaves a server behind, unless the test asks for that.
+os.environ["TVM_REPRO_KEEP_WARM"] = "0"
 
 
 @pytest.fixture(scope="session")

@@ -76,6 +76,7 @@ class Cli:
             name: value for name, value in os.environ.items() if not name.startswith(("GITHUB_", "GH_"))
         }
         self.env |= {"TVM_REPRO_CACHE": str(settings.cache), "TVM_REPRO_SANDBOX": settings.sandbox}
+        self.env["TVM_REPRO_KEEP_WARM"] = str(settings.keep_warm)
 
     def __call__(self, *arguments, env=None, input=""):
         with self.start(*arguments, env=env) as process:

@@ -47,6 +47,8 @@ class Settings:
     """Put new builds there too."""
     scheduler: str | None = None
     """The address of a Dask scheduler, whose workers then run and build."""
+    keep_warm: float = 0
+    """Seconds for which fork servers wait for another command. Commands have a default of their own."""
     repo_login: Login | None = None
     """The password that `repo` was given with. It is kept apart, so that `repo` can be shown and stored."""
 

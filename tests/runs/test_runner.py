@@ -57,7 +57,7 @@ def test_lanes_hand_out_every_task_once(shapes, random):
     workers, done = [0, 1, 2], []
     while workers:
         if taken := lanes.next(worker := random.choice(workers)):
-            done.append(taken[0])
+            done.append(taken)
         else:
             workers.remove(worker)
     assert sorted(done) == [task for items in tasks for task in items]
@@ -94,7 +94,7 @@ def test_a_server_is_left_alone_once_it_is_back_in_the_pool(workbench, monkeypat
             return self
 
     bench, started = workbench(jobs=1), []
-    bench.executor._idle = TakenAtOnce()
+    bench.executor._pool._idle = TakenAtOnce()
     start = bench.sandbox.start
     bench.runner.one(JOB)
     monkeypatch.setattr(bench.sandbox, "start", lambda launch: started.append(launch) or start(launch))

@@ -6,6 +6,7 @@ import ctypes
 import os
 import signal
 import sys
+from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path
 
@@ -28,15 +29,32 @@ def become_ordinary() -> None:
 
 
 def descendants() -> list[int]:
-    children: dict[int, list[int]] = {}
+    listed = Path(f"/proc/self/task/{os.getpid()}/children").exists()
+    children_of = _listed_children if listed else _all_children().__getitem__
+    found = list(children_of(os.getpid()))
+    for pid in found:
+        found.extend(children_of(pid))
+    return found
+
+
+def _listed_children(pid: int) -> list[int]:
+    found: list[int] = []
+    with suppress(OSError):
+        for thread in Path(f"/proc/{pid}/task").iterdir():
+            with suppress(OSError):
+                found += map(int, (thread / "children").read_bytes().split())
+    return found
+
+
+def _all_children() -> dict[int, list[int]]:
+    """The slow way, for a kernel that keeps no lists."""
+    children = defaultdict(list)
     for entry in Path("/proc").glob("[0-9]*"):
         with suppress(OSError, IndexError):
-            parent = int((entry / "stat").read_bytes().rpartition(b")")[2].split()[1])
-            children.setdefault(parent, []).append(int(entry.name))
-    found = children.pop(os.getpid(), [])
-    for pid in found:
-        found.extend(children.pop(pid, []))
-    return found
+            children[int((entry / "stat").read_bytes().rpartition(b")")[2].split()[1])].append(
+                int(entry.name)
+            )
+    return children
 
 
 def threads() -> int:
@@ -52,9 +70,10 @@ def memory(pids: list[int], limit: int) -> int:
     return _kilobytes(pids, "smaps_rollup", (b"Pss_Anon:", b"Pss_Shmem:", b"SwapPss:")) * 1024
 
 
-def kill_descendants(leader: int) -> None:
-    with suppress(OSError):
-        os.killpg(leader, signal.SIGKILL)
+def kill_descendants(leader: int | None = None) -> None:
+    if leader:
+        with suppress(OSError):
+            os.killpg(leader, signal.SIGKILL)
     with suppress(ChildProcessError):
         while True:
             if os.waitpid(-1, os.WNOHANG)[0] == 0:

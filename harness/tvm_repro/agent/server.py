@@ -1,8 +1,8 @@
 """The fork server. It reads one JSON request per line, and answers each with one.
 
-`push` forks a server that adds a folder to the import path, imports a module or collects a pytest file,
-and serves in its parent's place until `pop`. Cases that start alike so pay for that once. `run` forks a
-case from the server on top. Only one process reads requests at any time.
+It is a tree of parents. `push` forks a parent that adds folders to the import path, imports modules or
+collects a pytest file, and that stays until `drop`. Cases that start alike so pay for that once. `run`
+forks a case. A request's `route` names the parents from the root down to the one that it is for.
 """
 
 from __future__ import annotations
@@ -11,13 +11,17 @@ import gc
 import json
 import os
 import select
-import signal
 import sys
 import tempfile
 import traceback
+from contextlib import suppress
+from pathlib import Path
+from types import ModuleType
 from typing import Any, NoReturn
 
 from . import processes, stages, supervisor
+
+_RUNNER = "runner"
 
 
 def main() -> None:
@@ -33,7 +37,7 @@ def main() -> None:
     home = tempfile.gettempdir()
     server = os.fork()
     if server == 0:
-        _Server(requests, replies, [home, *sys.argv[1:]]).serve()
+        _Parent(requests, replies, [home, *sys.argv[1:]]).serve()
     os.close(replies)
     lifeline = select.poll()
     lifeline.register(requests, select.POLLHUP)
@@ -44,11 +48,27 @@ def main() -> None:
     os._exit(0)
 
 
-class _Server:
+class _Child:
+    """The pipes to a parent one step down."""
+
+    def __init__(self, pid: int, requests: int, replies: int) -> None:
+        self.pid = pid
+        self.requests, self.replies = os.fdopen(requests, "wb"), os.fdopen(replies, "rb")
+
+    def close(self) -> None:
+        self.requests.close()
+        self.replies.close()
+
+
+class _Parent:
+    """One process of the tree."""
+
     def __init__(self, requests: int, replies: int, scratch: list[str]) -> None:
         self._requests = os.fdopen(requests, "rb")
         self._replies = os.fdopen(replies, "wb")
         self._scratch = scratch
+        self._children: dict[str, _Child] = {}
+        self._inherited = processes.memory([os.getpid()], 0)
 
     def serve(self, session: object = None) -> NoReturn:
         """`session` is the pytest session whose tests the cases are."""
@@ -56,47 +76,108 @@ class _Server:
             processes.take_charge()
             # Keeps the collector of each case away from the pages that it shares with us.
             gc.freeze()
-            self._reply({"ready": True})
+            grown = processes.memory([os.getpid()], 0) - self._inherited
+            self._send(_line({"ready": True, "size": max(grown, 0)}))
             for line in self._requests:
-                request = json.loads(line)
-                if request["op"] == "pop":
-                    break
-                if request["op"] == "push":
-                    self._push(request)
-                else:
-                    private = [self._requests.fileno(), self._replies.fileno()]
-                    self._reply(supervisor.supervise({**request, "session": session}, self._scratch, private))
+                self._send(self._answer(json.loads(line), session))
+            for name in list(self._children):
+                self._drop(name)
         except BaseException:
-            self._reply({"error": traceback.format_exc()})
+            self._send(_line({"error": traceback.format_exc()}))
         finally:
             os._exit(0)
 
-    def _push(self, stage: dict[str, Any]) -> None:
-        child = os.fork()
-        if child == 0:
-            self._enter(stage)
-        _, status = os.waitpid(child, 0)
-        if os.WIFSIGNALED(status) and os.WTERMSIG(status) == signal.SIGKILL:
-            os._exit(1)
-        if stage.get("test"):
-            processes.kill_descendants(child)
-            supervisor.empty(self._scratch[0])
-        self._reply({"ready": False})
+    def _answer(self, request: dict[str, Any], session: object) -> bytes:
+        if request["route"]:
+            return self._forward(request["route"].pop(0), request)
+        if request["op"] == "push":
+            idle = not (request["paths"] or request.get("test"))
+            if idle and all(module in sys.modules for module in request["modules"]):
+                return _line({"ready": True, "same": True})
+            return self._push(request["name"], request)
+        if request["op"] == "drop":
+            self._drop(request["name"])
+            return _line({})
+        if request["op"] == "files":
+            return _line({"files": _loaded_files()})
+        if self._children:
+            # A case ends with all that is below its supervisor, so that must have no other children.
+            if _RUNNER not in self._children:
+                self._push(_RUNNER, {"paths": [], "modules": []})
+            return self._forward(_RUNNER, request)
+        private = [self._requests.fileno(), self._replies.fileno()]
+        return _line(supervisor.supervise({**request, "session": session}, self._scratch, private))
 
-    def _enter(self, stage: dict[str, Any]) -> NoReturn:
-        """If the stage fails, each case will meet that failure itself."""
+    def _forward(self, name: str, request: dict[str, Any]) -> bytes:
+        child = self._children[name]
+        with suppress(BrokenPipeError):
+            child.requests.write(_line(request))
+            child.requests.flush()
+            if (reply := child.replies.readline()).endswith(b"\n"):
+                return reply
+        # It was killed, perhaps by its case, which may still run. Nothing here can be relied on.
+        os._exit(1)
+
+    def _push(self, name: str, stage: dict[str, Any]) -> bytes:
+        (requests, asking), (hearing, replies) = os.pipe(), os.pipe()
+        pid = os.fork()
+        if pid == 0:
+            try:
+                for descriptor in (asking, hearing):
+                    os.close(descriptor)
+                self._requests.close()
+                self._replies.close()
+                for sibling in self._children.values():
+                    sibling.close()
+                _Parent(requests, replies, self._scratch)._enter(stage)
+            finally:
+                os._exit(1)
+        for descriptor in (requests, replies):
+            os.close(descriptor)
+        self._children[name] = _Child(pid, asking, hearing)
+        if reply := self._children[name].replies.readline():
+            return reply
+        # Each case will meet this failure itself.
+        self._drop(name)
+        supervisor.empty(self._scratch[0])
+        return _line({"ready": False})
+
+    def _enter(self, stage: dict[str, Any]) -> None:
+        processes.take_charge()
         try:
-            processes.take_charge()
-            if stage.get("test"):
-                from . import pytest_parent
-
-                pytest_parent.collect(stage, self._scratch[0], self.serve)
-            else:
-                stages.load(stage)
+            stages.load(stage)
+            if not stage.get("test"):
                 self.serve()
-        finally:
-            os._exit(1)
+            from . import pytest_parent
 
-    def _reply(self, reply: dict[str, Any]) -> None:
-        self._replies.write(json.dumps(reply).encode() + b"\n")
+            pytest_parent.collect(stage, self._scratch[0], self.serve)
+        finally:
+            processes.kill_descendants()
+
+    def _drop(self, name: str) -> None:
+        child = self._children.pop(name)
+        child.close()
+        os.waitpid(child.pid, 0)
+
+    def _send(self, line: bytes) -> None:
+        self._replies.write(line)
         self._replies.flush()
+
+
+def _line(message: dict[str, Any]) -> bytes:
+    return json.dumps(message).encode() + b"\n"
+
+
+def _loaded_files() -> list[str]:
+    """The files that this process is made of, and the folders where a new file could take one's place."""
+    # Not `getattr`, which wakes a module that loads lazily.
+    modules = [module for module in list(sys.modules.values()) if issubclass(type(module), ModuleType)]
+    files = {sys.executable, *(object.__getattribute__(each, "__dict__").get("__file__") for each in modules)}
+    with suppress(OSError):
+        rows = Path("/proc/self/maps").read_text().splitlines()
+        files.update(row.split(maxsplit=5)[-1] for row in rows if ".so" in row)
+    paths = {Path(file) for file in files if isinstance(file, str) and file.startswith("/")}
+    paths.update(Path(folder) for folder in sys.path if folder.startswith("/"))
+    paths.update(file for folder in sys.path for file in Path(folder).glob("*.pth"))
+    folders = {path.parent for path in paths if path.suffix == ".py" or path.name.startswith("libtvm")}
+    return sorted(map(str, paths | folders))

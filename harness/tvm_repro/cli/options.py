@@ -17,13 +17,15 @@ Command = Callable[..., int | None]
 class Quantity(click.ParamType):  # type: ignore[type-arg]
     """A number with a unit, such as `4G` or `30m`."""
 
-    def __init__(self, name: str, units: dict[str, int], example: str, most: int) -> None:
+    def __init__(self, name: str, units: dict[str, int], example: str, most: int, zero: bool = False) -> None:
+        self._zero = zero
         self.name, self._units, self._example, self._most = name, units, example, most
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
         found = re.fullmatch(r"(\d{1,15}(?:\.\d+)?) *([a-z]?)(?:i?b)?", str(value).strip().lower())
-        if not found or found[2] not in self._units or not float(found[1]):
-            self.fail(f"{value!r} is not a {self.name} above zero, such as {self._example}", param, ctx)
+        if not found or found[2] not in self._units or not (float(found[1]) or self._zero):
+            least = "" if self._zero else " above zero"
+            self.fail(f"{value!r} is not a {self.name}{least}, such as {self._example}", param, ctx)
         number = float(found[1]) * self._units[found[2]]
         if number > self._most:
             self.fail(f"{value!r} is too large; give a {self.name} such as {self._example}", param, ctx)
@@ -32,7 +34,8 @@ class Quantity(click.ParamType):  # type: ignore[type-arg]
 
 _BYTES = {"": 1, "k": 1 << 10, "m": 1 << 20, "g": 1 << 30, "t": 1 << 40}
 SIZE = Quantity("size", _BYTES, "500M or 4G", most=1 << 50)
-DURATION = Quantity("duration", {"": 1, "s": 1, "m": 60, "h": 3600}, "90s or 30m", most=48 * 3600)
+_SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600}
+DURATION = Quantity("duration", _SECONDS, "90s or 30m", most=48 * 3600)
 FOLDER = click.Path(file_okay=False, path_type=Path)
 _UNSET: dict[str, Any] = {"default": None}
 
@@ -68,6 +71,12 @@ _SHARED = (
         "--shims/--no-shims", help="Bridge TVM's renames where a script needs it. Default: on.", **_UNSET
     ),
     _option("--timeout", type=DURATION, help="For each case. Default: its own limit, or 60s."),
+    _option(
+        "--keep-warm",
+        type=Quantity("duration", _SECONDS, "0 or 10m", most=8 * 3600, zero=True),
+        default="5m",
+        help="Keep TVM imported this long for the next command. Default: 5m.",
+    ),
     _option("--memory", type=SIZE, help="For each case. Default: 4G."),
     _option(
         "--with",

@@ -1,5 +1,6 @@
 """Lets the tests of one file share a parent that has collected them all."""
 
+import uuid
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
@@ -21,7 +22,8 @@ def share_collections(items: Mapping[int, Placed]) -> dict[int, Placed]:
         counts = Counter(items[index].task.case.name for index in group)
         members = [index for index in group if counts[items[index].task.case.name] == 1]
         if len(members) > 1:
-            stage = Stage(tests=together([items[index].task.case for index in members]))
+            tests = together([items[index].task.case for index in members])
+            stage = Stage(tests=tests, batch=uuid.uuid4().hex)
             for index in members:
                 shared[index] = replace(items[index], stages=(*items[index].stages, stage))
     return shared

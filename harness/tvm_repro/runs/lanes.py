@@ -11,6 +11,8 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Lane(Generic[T]):
+    """Tasks that start with the same imports."""
+
     items: deque[T]
     entry_cost: float
     """What a worker pays to join it, in tasks."""
@@ -24,8 +26,8 @@ class Lanes(Generic[T]):
         self._taken: dict[Hashable, Lane[T]] = {}
         self._guard = threading.Lock()
 
-    def next(self, worker: Hashable) -> tuple[T, T | None] | None:
-        """The worker's next item and the one after it, or None when it is done."""
+    def next(self, worker: Hashable) -> T | None:
+        """The worker's next item, or None when it is done."""
         with self._guard:
             lane = self._taken.get(worker)
             if not (lane and lane.items):
@@ -33,7 +35,7 @@ class Lanes(Generic[T]):
                 if not lane:
                     return None
                 self._taken[worker] = lane
-            return lane.items.popleft(), lane.items[0] if lane.items else None
+            return lane.items.popleft()
 
     def _steal(self) -> Lane[T] | None:
         victim = max(self._taken.values(), key=lambda lane: len(lane.items) - lane.entry_cost, default=None)

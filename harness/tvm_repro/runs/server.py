@@ -1,13 +1,14 @@
 """The harness's end of a fork server in a sandbox."""
 
 import os
+import posixpath
 import shutil
 import time
-from collections.abc import Mapping
-from contextlib import ExitStack
+import uuid
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 
@@ -18,12 +19,17 @@ from tvm_repro.environments.layers import byte_compile
 from tvm_repro.errors import MachineError
 from tvm_repro.process import text
 from tvm_repro.repros.case import Case
+from tvm_repro.runs.channel import Channel, files_mount
 from tvm_repro.runs.jobs import Limits, Task
+from tvm_repro.runs.parents import ROOT, Parent, Parents, Route
 from tvm_repro.runs.records import agent_files, agent_key
 from tvm_repro.runs.replies import Reply, observation_from
+from tvm_repro.sandbox.lending import lend
 from tvm_repro.sandbox.protocol import Launch, Mount, Sandbox
 from tvm_repro.settings import GIB, MIB
 from tvm_repro.store.cache import Cache
+from tvm_repro.store.keys import key_of
+from tvm_repro.store.stamps import stamp_of
 from tvm_repro.verdicts.observation import Observation
 
 CASE_ENVIRONMENT = {
@@ -39,7 +45,6 @@ CASE_ENVIRONMENT = {
 _PACKAGE = "_tvm_repro_agent"
 _LARGEST_REPLY = 128 * MIB
 _PATIENCE = 300
-_GRACE = 30
 
 
 @dataclass(frozen=True)
@@ -50,6 +55,8 @@ class Stage:
     modules: tuple[str, ...] = ()
     tests: Case | None = None
     """The file to collect. Only a last stage has one."""
+    batch: str = ""
+    """Tells one collection from another. None is used twice, since a file may draw random numbers."""
 
 
 @dataclass(frozen=True)
@@ -76,7 +83,7 @@ class Placed:
 
 
 def layer_mount(layer: Path) -> Mount:
-    return Mount(layer, f"/opt/layers/{layer.name}")
+    return Mount(layer, f"/opt/layers/{layer.parent.name}/{layer.name}")
 
 
 def import_path(sandbox: Sandbox, placed: Placed) -> list[str]:
@@ -117,41 +124,102 @@ def launch_for(
     )
 
 
-class Server:
-    def __init__(self, sandbox: Sandbox, cache: Cache, housing: Housing, layers: frozenset[Path]) -> None:
-        self.housing, self.layers = housing, layers
-        self.stages: list[Stage] = []
-        self.usable = True
-        self._sandbox = sandbox
-        self._refused: set[tuple[Stage, ...]] = set()
-        self._stagings = 0
-        self._collected = ""
-        with ExitStack() as stack:
-            self._files = Mount(stack.enter_context(cache.scratch()), "/opt/files")
-            agent = Mount(_agent(sandbox, cache), "/opt/agent")
-            self._agent = f"{sandbox.where(agent)}/{_PACKAGE}/"
-            arguments = ("-u", f"{self._agent}launcher.py", *["/dev/shm"] * sandbox.isolated)
-            mounts = (agent, self._files, *map(layer_mount, sorted(layers)))
-            self._process = sandbox.start(launch_for(sandbox, housing, arguments, mounts))
-            stack.callback(self._process.close)
-            self._receive(_PATIENCE)
-            self._cleanup = stack.pop_all()
+def server_launch(sandbox: Sandbox, cache: Cache, housing: Housing) -> Launch:
+    """A fork server that is shown no layers yet."""
+    agent = Mount(_agent(sandbox, cache), "/opt/agent")
+    launcher = f"{sandbox.where(agent)}/{_PACKAGE}/launcher.py"
+    arguments = ("-u", launcher, "/dev/shm") if sandbox.isolated else ("-u", launcher)
+    return launch_for(sandbox, housing, arguments, (agent,))
 
-    def run(self, placed: Placed, depth: int, shims: bool = False) -> Observation:
-        """Run a task. Its first `depth` stages are worth keeping for the tasks that follow."""
+
+def shown_mounts(housing: Housing, layers: Iterable[Path]) -> list[Mount]:
+    """A stranger sees these layers alone. Others see all of their kinds, so a new one needs no new server."""
+    mounts = set(map(layer_mount, layers))
+    if not housing.stranger:
+        mounts = {Mount(mount.source.parent, posixpath.dirname(mount.target)) for mount in mounts}
+    return sorted(mounts, key=lambda mount: mount.target)
+
+
+class State(msgspec.Struct):
+    """All that a later command must know to take a server over."""
+
+    mounts: dict[str, int]
+    """The inode of each folder that it is shown."""
+    parents: Parents = msgspec.field(default_factory=Parents)
+
+
+class _Answer(msgspec.Struct):
+    """The server's reply to anything but a run."""
+
+    error: str | None = None
+    ready: bool = False
+    same: bool = False
+    size: int = 0
+    files: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class _Step:
+    """What one parent does: a stage, and the folders that come before it."""
+
+    key: str
+    """Covers the steps before it too."""
+    folders: tuple[Path, ...]
+    stage: Stage
+
+
+_ReplyT = TypeVar("_ReplyT", Reply, _Answer)
+
+
+class Server:
+    """Runs tasks one at a time, each from the parent that has done its imports."""
+
+    def __init__(
+        self, sandbox: Sandbox, housing: Housing, launch: Launch, channel: Channel, state: State
+    ) -> None:
+        """A state with parents is that of a server that an earlier command has parked."""
+        self.usable = True
+        self._sandbox, self._housing, self._channel, self._state = sandbox, housing, channel, state
+        self._parents = state.parents
+        self._agent = next(word for word in launch.argv if _PACKAGE in word).removesuffix("launcher.py")
+        self._files = sandbox.where(files_mount(channel.files))
+        self._refused: set[str] = set()
+        try:
+            if self._parents.known:
+                self._drop_stale()
+            else:
+                started = time.time()
+                self._receive(_PATIENCE, _Answer)
+                self._parents.known[ROOT] = self._watched(Parent(), started)
+        except BaseException:
+            channel.close()
+            raise
+
+    def fits(self, placed: Placed) -> bool:
+        shown = (
+            str(mount.source) in self._state.mounts for mount in shown_mounts(self._housing, placed.mounts)
+        )
+        return placed.housing == self._housing and all(shown)
+
+    def steps_done(self, placed: Placed) -> int:
+        return sum(step.key in self._parents.known for step in _steps(placed.stages))
+
+    def run(self, placed: Placed, shims: bool = False) -> Observation:
         task = placed.task
-        refused = not self._stand_on(placed, depth)
-        rest = () if refused else placed.stages[len(self.stages) :]
-        collected = bool(self.stages and self.stages[-1].tests)
-        staged = self._collected if collected else self._stage(task.case)
-        files = f"{self._sandbox.where(self._files)}/{staged}"
+        if self._sandbox.isolated and os.geteuid() == 0:
+            lend(map(layer_mount, placed.mounts))
+        # Shims must be in place before a pytest file is imported.
+        steps = [step for step in _steps(placed.stages) if not (shims and step.stage.tests)]
+        parent = self._parent_for([] if task.cold else steps, placed)
+        staged = parent.collected or self._stage(task.case)
         paths = import_path(self._sandbox, placed)
         request = {
             "op": "run",
+            "route": parent.route,
             "script": task.case.script.name,
-            "files": files,
+            "files": f"{self._files}/{staged}",
             "paths": paths,
-            "stages": [self._imports(stage, placed) for stage in rest if not stage.tests],
+            "stages": [self._imports(step, placed) for step in steps] if task.cold else [],
             "arguments": task.arguments,
             "limits": task.limits,
             "cold": task.cold,
@@ -160,82 +228,122 @@ class Server:
             "metadata": task.case.metadata,
             "test": task.case.test and {"node": task.case.test.node},
         }
-        reply = self._ask(request, 2 * most_seconds(task.limits.seconds + IMPORT_SECONDS))
-        if not collected:
+        reply = self._ask(request, 2 * most_seconds(task.limits.seconds + IMPORT_SECONDS), Reply)
+        if not parent.collected:
             self._unstage(staged)
-        # Without a home, the reply is that of the parent of a server that the case has killed.
-        self.usable = reply.clean and bool(reply.home) and bool(task.case.test or not self.housing.stranger)
-        if not reply.home:
-            raise MachineError(f"the fork server in the {self._sandbox.name} sandbox ended unexpectedly")
+        self.usable = reply.clean and bool(task.case.test or not self._housing.stranger)
         if reply.stopped == "stall":
             raise MachineError("the case was paused, or the machine is too busy to give it its time")
         if reply.disk_full and not self._sandbox.isolated:
             raise MachineError("the disk that holds the temporary folder is full")
         names = {f"{path}/": name for path, name in zip(paths, placed.folders.values(), strict=True)}
         stdlib = Path(self._sandbox.platform().python).parents[1] / "lib"
-        names |= {self._agent: "agent/", f"{files}/": "", f"{stdlib}/": "lib/"}
+        names |= {self._agent: "agent/", f"{self._files}/{staged}/": "", f"{stdlib}/": "lib/"}
         return observation_from(reply, names, task.cold)
 
     def close(self) -> None:
-        self._cleanup.close()
+        self._channel.close()
 
-    def _stand_on(self, placed: Placed, depth: int) -> bool:
-        """False if a stage fails."""
-        stages = () if placed.task.cold else placed.stages
-        while tuple(self.stages) != stages[: len(self.stages)]:
-            self._ask({"op": "pop"}, _GRACE)
-            if self.stages.pop().tests:
-                self._unstage(self._collected)
-        for stage in stages[len(self.stages) : depth]:
-            wanted = (*self.stages, stage)
-            if wanted in self._refused or not self._push(stage, placed):
-                self._refused.add(wanted)
-                return False
-            self.stages.append(stage)
-        return True
+    def park(self) -> None:
+        try:
+            self._drop_collected()
+            self._channel.park(msgspec.json.encode(self._state))
+        except MachineError:
+            self.close()
 
-    def _imports(self, stage: Stage, placed: Placed) -> dict[str, Any]:
-        paths = [_inside(self._sandbox, placed, stage.folder)] if stage.folder else []
-        return {"paths": paths, "modules": stage.modules}
+    def _parent_for(self, steps: Sequence[_Step], placed: Placed) -> Parent:
+        """The one that has done these steps, or as many of them as work."""
+        known, keys = self._parents.known, [ROOT]
+        for step in steps:
+            if step.key not in known:
+                if step.key in self._refused or not (pushed := self._push(known[keys[-1]], step, placed)):
+                    self._refused.add(step.key)
+                    break
+                known[step.key] = pushed
+            keys.append(step.key)
+        self._parents.touch(keys)
+        parent = known[keys[-1]]
+        while route := self._parents.spare(parent.route):
+            self._drop(route)
+        return parent
 
-    def _push(self, stage: Stage, placed: Placed) -> bool:
-        request = {"op": "push", **self._imports(stage, placed)}
-        if not stage.tests:
-            return self._ask(request, _PATIENCE).ready
-        self._collected, limits = self._stage(stage.tests), placed.task.limits
-        files = f"{self._sandbox.where(self._files)}/{self._collected}"
-        request |= {"test": True, "files": files, "script": stage.tests.script.name, "limits": limits}
-        if not (ready := self._ask(request, limits.seconds + _PATIENCE).ready):
-            self._unstage(self._collected)
-        return ready
+    def _push(self, above: Parent, step: _Step, placed: Placed) -> Parent | None:
+        request = {"op": "push", "route": above.route, "name": step.key, **self._imports(step, placed)}
+        collected, limits, started = None, placed.task.limits, time.time()
+        if tests := step.stage.tests:
+            self._drop_collected()
+            collected = self._stage(tests)
+            request |= {"test": True, "files": f"{self._files}/{collected}", "script": tests.script.name}
+        answer = self._ask({**request, "limits": limits}, limits.seconds + _PATIENCE, _Answer)
+        if answer.same:
+            return Parent(above.route)
+        if answer.ready:
+            return self._watched(Parent((*above.route, step.key), answer.size, collected=collected), started)
+        if collected:
+            self._unstage(collected)
+        return None
+
+    def _watched(self, parent: Parent, started: float) -> Parent:
+        """Layers never change, but the user's own installation may."""
+        if not self._housing.installation or parent.collected:
+            return parent
+        above = (
+            each for each in self._parents.known.values() if each.route == parent.route[: len(each.route)]
+        )
+        older = {file for each in above for file in each.files}
+        loaded = self._ask({"op": "files", "route": parent.route}, _PATIENCE, _Answer).files
+        files = tuple(file for file in loaded if file not in older)
+        return msgspec.structs.replace(parent, files=files, stamp=stamp_of(files, started))
+
+    def _drop_stale(self) -> None:
+        for route in self._parents.stale():
+            if not route:
+                raise MachineError("the interpreter has changed")
+            if route[-1] in self._parents.known:
+                self._drop(route)
+
+    def _drop_collected(self) -> None:
+        for parent in list(self._parents.known.values()):
+            if parent.collected:
+                self._drop(parent.route)
+
+    def _drop(self, route: Route) -> None:
+        self._ask({"op": "drop", "route": route[:-1], "name": route[-1]}, _PATIENCE, _Answer)
+        for parent in self._parents.forget(route):
+            if parent.collected:
+                self._unstage(parent.collected)
+
+    def _imports(self, step: _Step, placed: Placed) -> dict[str, Any]:
+        paths = [_inside(self._sandbox, placed, folder) for folder in step.folders]
+        return {"paths": paths, "modules": step.stage.modules}
 
     def _stage(self, case: Case) -> str:
         """Show a case's files to the sandbox, and give the name of their folder."""
         # A new name each time, since Docker on a Mac caches what it saw under an old one.
-        self._stagings += 1
-        stage_files(case, self._files.source / str(self._stagings))
-        return str(self._stagings)
+        name = uuid.uuid4().hex[:12]
+        stage_files(case, self._channel.files / name)
+        return name
 
     def _unstage(self, name: str) -> None:
-        shutil.rmtree(self._files.source / name, ignore_errors=True)
+        shutil.rmtree(self._channel.files / name, ignore_errors=True)
 
-    def _ask(self, request: dict[str, Any], timeout: float) -> Reply:
+    def _ask(self, request: dict[str, Any], timeout: float, kind: type[_ReplyT]) -> _ReplyT:
         self.usable = False
-        self._process.write(msgspec.json.encode(request) + b"\n")
-        reply = self._receive(timeout)
+        self._channel.write(msgspec.json.encode(request) + b"\n")
+        reply = self._receive(timeout, kind)
         self.usable = True
         return reply
 
-    def _receive(self, timeout: float) -> Reply:
+    def _receive(self, timeout: float, kind: type[_ReplyT]) -> _ReplyT:
         deadline = time.monotonic() + timeout
         data = bytearray()
         failed = f"the fork server in the {self._sandbox.name} sandbox"
         try:
             while not data.endswith(b"\n") and len(data) < _LARGEST_REPLY:
-                if not (chunk := self._process.read(max(deadline - time.monotonic(), 0))):
+                if not (chunk := self._channel.read(max(deadline - time.monotonic(), 0))):
                     raise MachineError(f"{failed} ended unexpectedly")
                 data += chunk
-            reply = msgspec.json.decode(data, type=Reply)
+            reply = msgspec.json.decode(data, type=kind)
         except TimeoutError:
             raise MachineError(f"{failed} stopped answering") from None
         except msgspec.DecodeError:
@@ -243,6 +351,21 @@ class Server:
         if reply.error:
             raise MachineError(f"{failed} failed: {reply.error.splitlines()[-1]}\n{reply.error}")
         return reply
+
+
+def _steps(stages: Sequence[Stage]) -> list[_Step]:
+    """A folder needs no parent of its own. A case adds those that come after the last import itself."""
+    steps: list[_Step] = []
+    folders: list[Path] = []
+    for stage in stages:
+        if stage.folder:
+            folders.append(stage.folder)
+        if stage.modules or stage.tests:
+            before = steps[-1].key if steps else ROOT
+            key = key_of(before, list(map(os.fsencode, folders)), stage.modules, stage.batch)
+            steps.append(_Step(key, tuple(folders), stage))
+            folders = []
+    return steps
 
 
 def _inside(sandbox: Sandbox, placed: Placed, folder: Path) -> str:

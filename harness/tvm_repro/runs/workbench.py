@@ -20,6 +20,8 @@ from tvm_repro.store.cache import Cache
 
 @dataclass(frozen=True)
 class Workbench:
+    """All that a command needs to run cases."""
+
     settings: Settings
     progress: Progress
     cache: Cache

@@ -27,6 +27,8 @@ class _Lost(Exception):
 
 
 class ClusterExecutor:
+    """Sends each batch to the worker that can start it soonest, and again if that worker is lost."""
+
     def __init__(self, settings: Settings, sandbox: str, records: Records) -> None:
         """Workers use the same `sandbox`, so that none is less isolated than the user was told."""
         self._address, self._records = settings.scheduler, records

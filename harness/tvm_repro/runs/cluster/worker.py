@@ -54,7 +54,7 @@ def serve(caller: Caller, function: Callable[..., T], *arguments: Any) -> T:
         if not stay.machine:
             cache = Path(os.environ.get("TVM_REPRO_CACHE") or Settings().cache)
             jobs = get_worker().state.nthreads
-            own = replace(caller.settings, cache=cache, jobs=jobs)
+            own = replace(caller.settings, cache=cache, jobs=jobs, keep_warm=0)
             stay.machine = stay.stack.enter_context(open_machine(own, Silent(), (own.sandbox,)))
         try:
             return function(stay.machine, *arguments)
