@@ -90,8 +90,8 @@ def main() -> None:
 
 def _attend(command: socket.socket, server: Direct, starting: bool) -> Parked | None:
     """None if the command or the server has gone."""
-    # The command says when it has read the greeting, so that it reads nothing else with it.
-    if not _read_line(command) or (starting and not _pass_reply(server, command)):
+    # The first command says when it has read the greeting, so that it does not read the server's with it.
+    if starting and not (_read_line(command) and _pass_reply(server, command)):
         return None
     while (line := _read_line(command)) and not line.startswith(PARK):
         server.write(line)

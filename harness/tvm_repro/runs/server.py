@@ -4,7 +4,6 @@ import os
 import posixpath
 import shutil
 import time
-import uuid
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -146,6 +145,7 @@ class State(msgspec.Struct):
     mounts: dict[str, int]
     """The inode of each folder that it is shown."""
     parents: Parents = msgspec.field(default_factory=Parents)
+    stagings: int = 0
 
 
 class _Answer(msgspec.Struct):
@@ -320,7 +320,8 @@ class Server:
     def _stage(self, case: Case) -> str:
         """Show a case's files to the sandbox, and give the name of their folder."""
         # A new name each time, since Docker on a Mac caches what it saw under an old one.
-        name = uuid.uuid4().hex[:12]
+        self._state.stagings += 1
+        name = str(self._state.stagings)
         stage_files(case, self._channel.files / name)
         return name
 

@@ -41,7 +41,6 @@ class Kept:
             connection.close()
             raise MachineError(greeting.error)
         self.files, self.state = greeting.files, greeting.state
-        self.write(b"\n")
 
     def write(self, data: bytes) -> None:
         self._connection.settimeout(_PATIENCE)
@@ -65,7 +64,7 @@ class Kept:
         self._wait_for_keeper()
 
     def _wait_for_keeper(self) -> None:
-        with self._connection, suppress(TimeoutError):
+        with self._connection, suppress(OSError):
             while self.read(_PATIENCE):
                 pass
 
@@ -90,7 +89,9 @@ class Keepers:
             os.posix_spawn(sys.executable, argv, os.environ, file_actions=streams, setsid=True)
         with suppress(OSError):  # Then it sends no greeting either.
             ours.sendall(keeper.encode(order))
-        return Kept(ours, self._settings.keep_warm)
+        channel = Kept(ours, self._settings.keep_warm)
+        channel.write(b"\n")
+        return channel
 
     def parked(self, kind: Launch) -> Iterator[Kept]:
         """Takes each over."""
