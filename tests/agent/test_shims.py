@@ -121,6 +121,24 @@ def test_a_script_from_across_a_rename_passes_only_with_shims(judge, source, spe
     assert shim in outcome.shims
 
 
+def test_an_annotated_assignment_keeps_its_old_meaning(judge):
+    source = """
+import tvm
+from tvm.script import tir as T
+
+@T.prim_func
+def square_of_next(k: T.int64):
+    following: T.int64 = k + T.int64(1)
+    T.call_packed("testing.keep", following * following)
+
+kept = []
+tvm.register_global_func("testing.keep", lambda value: kept.append(value))
+tvm.compile(square_of_next, target="llvm")(6)
+assert kept == [49]
+"""
+    assert [judge(source, spec).verdict for spec in (OLD, NEW)] == ["pass", "pass"]
+
+
 def test_a_script_that_needs_no_shim_uses_none(judge):
     outcome = judge(STRUCT_INFO, OLD)
     assert (outcome.verdict, outcome.shims) == ("pass", ())

@@ -147,6 +147,11 @@ STATED = {
     "one of several": (DIVIDE, 'fails-with = [{ signal = "SIGFPE" }, { message = "Divide" }]', "bug"),
     "signal": ("os.abort()", 'fails-with = { signal = "SIGABRT" }', "bug"),
     "another signal": ("os.abort()", 'fails-with = { signal = "SIGSEGV" }', "different"),
+    "a crash that became a refusal": (
+        "tvm.tirx.IntImm('int32', [])",
+        'fails-with = { signal = "SIGSEGV" }',
+        "different",
+    ),
     "output": ("print('MISMATCH')", 'fails-with = { output = "MISMATCH" }', "bug"),
     "other output": ("print('fine')", 'fails-with = { output = "MISMATCH" }', "pass"),
     "caught": (

@@ -6,7 +6,12 @@ import shlex
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from .patching import around
 from .shim_script import Script, find
+
+
+def _core(name: str) -> Any:
+    return find(f"tvm.{name}") or find(f"tvm_tirx.{name}")
 
 
 def _parameters(function: Any) -> Mapping[str, Any]:
@@ -86,14 +91,19 @@ def s_tir(script: Script, row: Mapping[str, Any]) -> None:
     if not (script_is_older or script_has_flag):
         return
     for (path,) in (paths for name in row["on"] for paths in script.expand(name)):
-        function = find(path) if script.mentions(path) else None
+        function = script.sees(path) if script.mentions(path) else None
         if function is None:
             continue
         owner, name = script.owner(path), path.rpartition(".")[2]
         if script_is_older and "s_tir" in _parameters(function):
             script.serve(owner, name, _with_keywords(function, s_tir=True), "s_tir=True added")
+        elif script_has_flag and "options" in _parameters(function):
+            continue  # It must be called from the script's own frame, and hands its options to the builder.
         elif script_has_flag and "s_tir" not in _parameters(function):
             script.serve(owner, name, _without_s_tir(script, function), None)
+    for builder in filter(None, map(find, row["builders"])) if script_has_flag else ():
+        if hasattr(builder, "function_"):
+            around(builder, "function_", lambda usual, *args, s_tir=None, **kwargs: usual(*args, **kwargs))
     if script_is_older and (read := find(row["reader"])):
 
         def reader(node: Any, annotation: str, default: bool = True) -> Any:
@@ -106,7 +116,7 @@ def s_tir(script: Script, row: Mapping[str, Any]) -> None:
 def attribute_keys(script: Script, row: Mapping[str, Any]) -> None:
     if not script.mentions(row["on"]):
         return
-    present = [prefix for prefix in row["prefixes"] if find(f"tvm.{prefix}")]
+    present = [prefix for prefix in row["prefixes"] if find(f"tvm.{prefix}") or find(f"tvm_tirx.{prefix}")]
     if len(present) != 1:
         return
 
@@ -128,9 +138,9 @@ def attribute_keys(script: Script, row: Mapping[str, Any]) -> None:
 def _target_config(text: str) -> dict[str, Any]:
     """`llvm -mcpu=x` as a dictionary. Raises KeyError or ValueError for what this TVM has no option for."""
     kind, *options = shlex.split(text)
-    if kind not in find("tvm.target.Target").list_kinds():
+    if kind not in _core("target.Target").list_kinds():
         raise KeyError(kind)
-    types = dict(find("tvm.target.TargetKind").options_from_name(kind))
+    types = dict(_core("target.TargetKind").options_from_name(kind))
     config: dict[str, Any] = {"kind": kind}
     while options:
         key, equals, value = options.pop(0).lstrip("-").partition("=")
@@ -146,7 +156,7 @@ def _target_config(text: str) -> dict[str, Any]:
 
 
 def target_strings(script: Script, row: Mapping[str, Any]) -> None:
-    cls = find("tvm.target.Target") if script.fits(row) else None
+    cls = _core("target.Target") if script.fits(row) else None
     if cls is None or _accepts(cls, row["probe"]):
         return
     construct = cls.__init__

@@ -69,3 +69,29 @@ def prim_struct_info(prim_type: Any) -> type:
         return prim_type(dtype)
 
     return _stand_in("PrimStructInfo", make, lambda value: isinstance(value, prim_type))
+
+
+def buffer_type(tensor: Any) -> Any:
+    """Only for Python, which evaluates a signature too. TVM's parser gets a translation of its own."""
+
+    def make(shape: Any, dtype: Any = "float32", *others: Any, **named: Any) -> Any:
+        return None if others or named else tensor(shape, dtype)
+
+    return make
+
+
+def dynamic(variable: Any) -> Any:
+    return lambda name, dtype="int64": variable(name, dtype)
+
+
+def alloc_tensor(alloc_buffer: Any) -> Any:
+    def make(*, ty_args: Any) -> Any:
+        (kind,) = ty_args
+        return alloc_buffer(kind.shape, kind.dtype, scope=kind.scope())
+
+    return make
+
+
+def build(compile_module: Any) -> Any:
+    """What it gave could be called by name, as an executable can."""
+    return lambda mod, target=None: compile_module(mod, target)

@@ -30,12 +30,17 @@ def view(name: str, parts: Sequence[ModuleType]) -> ModuleType:
 
 def alias(script: Script, row: Mapping[str, Any]) -> None:
     name = row["name"]
-    if not script.mentions(name) or find(name) is not None:
+    if not (script.mentions(name) and script.fits(row)) or name in script.views or find(name) is not None:
         return
     parts = {part: module for part in row["parts"] if (module := find(part)) is not None}
     if not parts:
         return
-    script.views[name] = view(name, list(parts.values()))
+    if row.get("first"):
+        # TVM's parser knows a dialect by the module itself.
+        parts = dict([next(iter(parts.items()))])
+        script.views[name] = next(iter(parts.values()))
+    else:
+        script.views[name] = view(name, list(parts.values()))
     shim = script.view_labels[name] = label(name, *parts)
     if "." in name and (owner := script.owner(name)) is not None:
         script.serve(owner, name.rpartition(".")[2], script.views[name], shim)

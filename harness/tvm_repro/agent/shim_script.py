@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterator, Mapping
 from types import FrameType, ModuleType
 from typing import Any
 
-_SHIM_MODULES = __name__.rpartition(".")[0] + ".shim"
-_PARSER_MODULES = re.compile(r"tvm(_tirx)?\.(\w+\.)?script\b")
+_AGENT = __name__.rpartition(".")[0] + "."
+PARSER_MODULES = re.compile(r"tvm(_tirx)?\.(\w+\.)?script\b")
 
 
 def find(dotted: str) -> Any:
@@ -56,6 +56,7 @@ class Script:
     ) -> None:
         self.source = source
         self.views: dict[str, ModuleType] = {}
+        self.served: dict[tuple[ModuleType, str], Any] = {}
         self.view_labels: dict[str, str] = {}
         self._words = frozenset(re.findall(r"\w+", source))
         self._is_script = is_script
@@ -81,7 +82,18 @@ class Script:
     def owner(self, dotted: str) -> Any:
         """The module in which the script looks for this name, be it TVM's or a shim's."""
         parent = dotted.rpartition(".")[0]
-        return self.views.get(parent) or find(parent)
+        if parent in self.views or "." not in parent:
+            return self.views.get(parent) or find(parent)
+        above = self.owner(parent)
+        return None if above is None else child(above, parent.rpartition(".")[2])
+
+    def sees(self, dotted: str) -> Any:
+        """What the script gets under this name, or None."""
+        owner = self.owner(dotted) if "." in dotted else None
+        served = (
+            self.served.get((owner, dotted.rpartition(".")[2])) if isinstance(owner, ModuleType) else None
+        )
+        return self.views.get(dotted) or served or find(dotted)
 
     def report(self, shim: str) -> None:
         if shim not in self._reported:
@@ -89,20 +101,21 @@ class Script:
             self._used(shim)
 
     def is_calling(self, *, through_parser: bool = False) -> bool:
-        """Whether the nearest frame outside the shims is the script's, or evaluates its TVMScript."""
+        """Whether the nearest frame outside the agent is the script's, or evaluates its TVMScript."""
         frame: FrameType | None = sys._getframe(1)
         while frame is not None:
             filename, module = frame.f_code.co_filename, str(frame.f_globals.get("__name__"))
             if filename == "<ast>":
                 # TVM has TVMScript of its own, so it matters who started the parser.
                 through_parser = True
-            elif not (module.startswith(_SHIM_MODULES) or (through_parser and _PARSER_MODULES.match(module))):
+            elif not (module.startswith(_AGENT) or (through_parser and PARSER_MODULES.match(module))):
                 return self._is_script(filename)
             frame = frame.f_back
         return False
 
     def serve(self, module: ModuleType, name: str, value: Any, shim: str | None) -> None:
         """Make `module.name` be `value` for the script alone. With no `shim`, `value` reports itself."""
+        self.served[module, name] = value
 
         def read(_: ModuleType) -> Any:
             if self.is_calling():

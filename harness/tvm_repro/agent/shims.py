@@ -5,7 +5,7 @@ import operator
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from . import shim_calls, shim_classes, shim_modules
+from . import shim_calls, shim_classes, shim_dialect, shim_modules
 from .shim_script import Script, find, label
 
 
@@ -26,6 +26,7 @@ def install(
         (shim_calls.s_tir, [rows["s_tir"]]),
         (shim_calls.attribute_keys, [rows["attribute_keys"]]),
         (shim_calls.target_strings, [rows["target"]]),
+        (shim_dialect.install, [rows["dialect"]]),
     ]
     for step, step_rows in steps:
         for row in step_rows:
@@ -60,9 +61,10 @@ def _reused(script: Script, row: Mapping[str, Any]) -> None:
 
 
 def _stand_in(script: Script, row: Mapping[str, Any]) -> None:
-    for name in row["names"]:
-        if script.mentions(name) and find(name) is None and (by := find(row["by"])) is not None:
-            _serve(script, name, getattr(shim_classes, row["adapter"])(by), label(name, row["by"]))
+    for name in filter(script.mentions, row["names"]):
+        for path, by_path in script.expand(name, row["by"]):
+            if find(path) is None and (by := find(by_path)) is not None:
+                _serve(script, path, getattr(shim_classes, row["adapter"])(by), label(name, row["by"]))
 
 
 def _member(script: Script, row: Mapping[str, Any]) -> None:

@@ -18,8 +18,11 @@ _MISSING_FUNCTION = re.compile(r"Cannot find global function|Operator \S+ is not
 _UNDEFINED_IN_TVMSCRIPT = re.compile(r"Undefined variable|name '\w+' is not defined")
 
 
-def excuse_for(chain: Chain, source: str) -> Judgement | None:
-    """Why an exception says nothing about a bug. None when TVM, or the script's own check, raised it."""
+def excuse_for(chain: Chain, source: str, crashed_once: bool = False) -> Judgement | None:
+    """Why an exception says nothing about a bug. None when TVM, or the script's own check, raised it.
+
+    `crashed_once` is for a case that states a crash: TVM may since have learnt to refuse the argument.
+    """
     raised = primary(chain)
     summary = f"{raised.type}: {normalise(raised.message)}".removesuffix(": ")
     # An exception that the script handled long ago stays in the chain, so look no deeper than one cause.
@@ -33,6 +36,8 @@ def excuse_for(chain: Chain, source: str) -> Judgement | None:
     if reason := next(filter(None, (renames.suspected(source, e.type, e.message) for e in chain)), None):
         return Judgement(Verdict.INCOMPATIBLE, reason=reason)
     depth = _depth_in_tvm(raised.frames)
+    if crashed_once and "Mismatched type on argument" in raised.message:
+        return None
     if _lacks_api(raised, depth):
         return Judgement(Verdict.INCOMPATIBLE, reason=f"the script does not fit this TVM's API ({summary})")
     in_tvmscript = "DiagnosticError" in chain[0].types or "ParserError" in raised.types
@@ -96,10 +101,14 @@ def _missing_package(raised: Raised) -> str | None:
     return package if "ModuleNotFoundError" in raised.types and package and not _is_tvm(package) else None
 
 
+def _below_script(frames: tuple[Frame, ...]) -> tuple[Frame, ...]:
+    last = max((n for n, frame in enumerate(frames) if frame.owner in ("script", "tvmscript")), default=-1)
+    return frames[last + 1 :]
+
+
 def _depth_in_tvm(frames: tuple[Frame, ...]) -> int:
     """How far the failure lies inside TVM, in Python frames below the script's last; C++ adds one."""
-    last = max((n for n, frame in enumerate(frames) if frame.owner in ("script", "tvmscript")), default=-1)
-    below = frames[last + 1 :]
+    below = _below_script(frames)
     python = sum(frame.owner == "tvm" for frame in below)
     return python + any(frame.owner == "native" and "tvm" in frame.file + frame.function for frame in below)
 
@@ -109,16 +118,11 @@ def _lacks_api(raised: Raised, depth: int) -> bool:
     from_tvmscript = last is not None and last.owner == "tvmscript"
     if {"AttributeError", "ImportError"} & set(raised.types):
         # A module or an object may refuse a name from its own `__getattr__`, and a finder from `find_spec`.
-        ours = [frame for frame in raised.frames if frame.owner != "library"]
-        refusals = 0
-        while (
-            ours
-            and ours[-1].owner in ("tvm", "native")
-            and re.search("__getattr|find_spec", ours[-1].function)
-        ):
-            refusals, ours = refusals + 1, ours[:-1]
-        direct = bool(ours) and ours[-1].owner in ("script", "tvmscript")
-        return direct and bool(refusals or _is_tvm(raised.subject))
+        below = [frame.function for frame in _below_script(raised.frames) if frame.owner != "library"]
+        asked = [bool(re.search("__getattr|find_spec", function)) for function in below]
+        if not below:
+            return _is_tvm(raised.subject) and any(f.owner in ("script", "tvmscript") for f in raised.frames)
+        return all(asked) or (asked[0] and raised.explicit and "<module>" not in below)
     if "TypeError" in raised.types and _BAD_CALL.search(raised.message):
         # A decorator passes the script's arguments on as they came.
         callers = [frame for frame in raised.frames if not frame.file.endswith("/inspect.py")]

@@ -107,7 +107,7 @@ def _judge_failed_run(case: Case, observation: Observation) -> Judgement:
 
 
 def _judge_chain(case: Case, observation: Observation, chain: Chain) -> Judgement:
-    if excuse := excuse_for(chain, case.source):
+    if excuse := excuse_for(chain, case.source, _states_crash(case)):
         return excuse
     raised = signature.primary(chain)
     if is_check(raised) and (reason := guards.setup_reason(case, observation, raised.frames)):
@@ -238,11 +238,15 @@ def _failure(case: Case, observation: Observation, seen: Signature, chain: Chain
     checked = not metadata.expected and bool(chain) and is_check(signature.primary(chain))
     if not metadata.states_failure or checked or is_expected(case, observation, chain):
         return Judgement(Verdict.BUG, seen)
-    if chain and metadata.expected and all(each.signal for each in metadata.expected):
+    if chain and _states_crash(case) and not is_check(signature.primary(chain)):
         return Judgement(
             Verdict.DIFFERENT, seen, f"it no longer crashes, and ends in an error: {seen.message or seen}"
         )
     return Judgement(Verdict.DIFFERENT, seen, "it fails, but not in the stated way")
+
+
+def _states_crash(case: Case) -> bool:
+    return bool(case.metadata.expected) and all(each.signal for each in case.metadata.expected)
 
 
 def _best(judgements: Iterable[Judgement]) -> Judgement | None:
