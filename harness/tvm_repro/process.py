@@ -8,7 +8,6 @@ from collections.abc import Mapping, Sequence
 from contextlib import closing, suppress
 from pathlib import Path
 
-from tvm_repro.credentials import without_passwords as without_passwords
 from tvm_repro.errors import MachineError
 
 # Leads the child's process group, and kills it when our end of the pipe closes: even after `kill -9`.

@@ -250,6 +250,7 @@ class Checkouts:
         # A stranger's change to Python alone runs on the trusted build.
         if trusted.digest != (digest := digests.of(twin)):
             native = Native(label, twin, digest, profile, source.strangers, trusted)
+        native = opened.builder.with_fixes(native, source.commit)
         declared = manifests.declared(history, self._submodules(), source.vouched)
         declared = declared or manifests.Needs(tuple(table("build")["undeclared-packages"]), ())
         recipe = replace(
@@ -258,6 +259,7 @@ class Checkouts:
             native=profile.name,
             requirements=declared.packages,
             time_scale=profile.time_scale,
+            note="; ".join(filter(None, (recipe.note, native.note))) or None,
         )
         return _Plan(recipe, source.tree, native, declared.extensions, inner)
 

@@ -251,6 +251,3 @@ def _change(row: str, path: str) -> Change:
 
 def _file(mode: str, blob: str) -> File | None:
     return File(mode, blob) if int(mode) else None
-
-
-without_credentials = without_passwords
