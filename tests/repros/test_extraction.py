@@ -125,6 +125,7 @@ def test_the_script_and_its_failure_are_found_in_any_layout(body):
         ("[opt 3] FAILED: ValueError: an extent of a placeholder is negative: -1", NEGATIVE),
         ("error: a shape must be a tuple of sizes\n --> a.py:1:1\nAbort trap: 6", Expected(signal="SIGABRT")),
         (TRACE.replace("shrink(0)", "shrink(0)  # or a segfault"), NEGATIVE),
+        ('  File "a.py", line 1, in go\nKeyboardInterrupt', Expected(hang=True)),
         ("Segmentation fault (core dumped)", Expected(signal="SIGSEGV")),
     ],
 )
@@ -200,6 +201,50 @@ def test_missing_imports_and_a_call_of_the_test_are_added_and_noted():
 def test_code_in_any_form_becomes_a_whole_script(body, script):
     (draft,) = drafts(body, fenced(TRACE))
     assert (code(draft), draft.metadata.expected) == (script, (NEGATIVE,))
+
+
+ZERO = "import tvm\nzero = tvm.tirx.const(0)"
+
+
+@pytest.mark.parametrize(
+    ("body", "ending"),
+    [
+        (f"{ZERO}\n1 // zero\n- zero\nThat fails.", "(0)\n1 // zero"),
+        (fenced(ZERO) + fenced("1 // zero", "python"), "(0)\n\n1 // zero"),
+        (fenced(ZERO) + fenced("zero.grow()") + fenced("print(zero)"), "zero.grow()\n\nprint(zero)"),
+        ("1. `import tvm`\n2. Call `tvm.cpu()` as `tvm.cpu(1)`", "import tvm\ntvm.cpu(1)"),
+        (f"{fenced(ZERO)}After `import tvm`, `tvm.cpu(1)` works.", ZERO),
+        (fenced(ZERO) + fenced("python -c 'import tvm; print(tvm.__file__)'"), ZERO),
+        (fenced("import tvm\ndef look():\n    tvm.cpu()"), "\n\nlook()"),
+        (f"<pre><code>{ZERO}\nassert zero &lt; 1</code></pre>", "assert zero < 1"),
+        (
+            f"{fenced('import sys, tvm; tvm.cpu(sys.argv)')}Run `python a.py -n 2`.",
+            "['-n', '2']\n\nimport sys",
+        ),
+        (fenced("from __future__ import annotations\ntvm.cpu()"), "annotations\nimport tvm\n\ntvm.cpu()"),
+    ],
+    ids=[
+        *("bare operator", "operator block", "changing block", "inline steps", "inline aside"),
+        *("installation", "uncalled", "html", "arguments", "future"),
+    ],
+)
+def test_a_script_has_every_step_of_the_report_and_nothing_else(body, ending):
+    (draft,) = drafts(body, fenced(TRACE))
+    assert code(draft).removesuffix(", tvm; tvm.cpu(sys.argv)").endswith(ending) and not case(draft).defect
+
+
+def test_a_block_that_another_imports_by_its_name_is_a_module():
+    body = f"In `shapes.py`:\n{fenced(SCRIPT)}{fenced('import shapes, tvm; shapes.shrink(1)')}{fenced(TRACE)}"
+    extraction = extract("", body, "the report")
+    assert [draft.needs for draft in extraction.drafts] == [()]
+    assert extraction.files == {"shapes/__init__.py": SCRIPT.encode()}
+
+
+def test_an_inline_import_is_the_script_only_of_a_report_about_importing():
+    body = f"I `import tvm.topi`, and so on.\n{fenced(TRACE)}"
+    assert code(drafts(body, title="TOPI cannot be imported")[0]) == "import tvm.topi"
+    with pytest.raises(UsageError, match="no code block"):
+        drafts(body)
 
 
 def test_tests_with_parameters_are_left_to_pytest():
@@ -286,6 +331,8 @@ TESTS = "tests/python/te/test_shapes.py"
         ),
         (f'python {TESTS}\n  File "/tvm/{TESTS}", line 9, in test_zero', ["::test_zero"]),
         (f"pytest ./{TESTS}", [""]),
+        (f"`test_zero` of {TESTS} fails", ["::test_zero"]),
+        ("tests.python.te.test_shapes.TestRank.test_zero", ["::TestRank::test_zero"]),
     ],
 )
 def test_a_named_test_of_tvm_becomes_a_case_that_stands_for_it(text, tests):
@@ -332,6 +379,7 @@ ATTACHMENT = "[model.zip](https://github.com/user-attachments/files/12/model.zip
             "needs net.onnx beside it; get that from the attachment https://github.com/user-",
         ),
         ("import odd_package", "imports odd_package, which is installed only if"),
+        ("size = ...", "has `...` in place"),
         ("shrink(size_from_nowhere)", "uses size_from_nowhere"),
         ("path = 'net.onnx'\ntvm.save(1, path)\nopen(path)", None),
         ("note = folder() / 'a.json'\nnote.write_text('')\ndef folder(): pass", None),

@@ -12,8 +12,10 @@ from markdown_it import MarkdownIt
 from tests.github.test_workflows import run_step
 from tests.standins.github import ACTIONS_TOKEN
 from tests.standins.reports import HOSTILE
+from tests.standins.wheel import wheel_history
 from tests.support import ROOT
 from tests.triage.backlog import only_wheels, report
+from tvm_repro.environments.specs import parse_spec
 from tvm_repro.repros.case import File, make_case
 from tvm_repro.triage import wheels
 from tvm_repro.triage.budget import Budget
@@ -91,6 +93,21 @@ def test_a_spent_budget_runs_the_cheapest_batch_and_the_next_triage_goes_on(work
     trials = [Trial(make_case("slow", File.of("slow.py", source))), Trial(plain)]
     for reached in ([False, True], [True, True]):
         assert [bool(trial.runs) for trial in wheels.on_wheels(workbench(), trials, Budget(0))] == reached
+
+
+def test_with_a_clone_it_tries_the_commit_that_a_report_names_and_main(cli, workbench, tmp_path):
+    environments = workbench().environments
+    clone = wheel_history(tmp_path / "tvm", environments.prepare(environments.resolve(parse_spec("0.26.0"))))
+    broke = clone.append("python/tvm/tirx/__init__.py", "\nLANES = 8\n", "Add a constant (#1)")
+    named = clone.commit("Write a page (#2)", {"docs/page.md": ""})
+    fixed = clone.append("python/tvm/te/__init__.py", "\nLANES = 4\n", "Add another (#3)")
+    clone.save()
+    script = "import tvm\nfrom tvm import te, tirx\nassert getattr({}, 'LANES', {}) == 4"
+    (tmp_path / "new.md").write_text(report(script.format("tirx", 4)) + f"TVM 0.27.dev0 (commit {named})")
+    (tmp_path / "old.md").write_text(report(script.format("te", 8)))
+    new, old = cli.report("triage", "new.md", "old.md", "--repo", "tvm", "--no-build")
+    assert (new["status"], new["commit"], new["release"]) == ("live", broke, None), new["sentence"]
+    assert (old["status"], old["commit"]) == ("fixed", fixed) and "in no release yet" in old["sentence"]
 
 
 def test_the_workflow_answers_in_one_job_and_posts_from_another(cli, github, tmp_path):

@@ -29,12 +29,18 @@ class CommitFinder:
         self._history = bench.environments.checkouts.history
 
     def deepen(self, trials: Sequence[Trial], build: bool) -> list[Trial]:
-        done = self._on_main(self._turns(list(trials), build=False), build=False)
-        if build and not self._bench.environments.checkouts.missing_tools():
-            done = self._turns(done, build=True)
-            named = [self._on_reported(trial) for trial in done]
-            done = self._on_main(self._turns(named, build=True) if named != done else done, build=True)
+        done = self._round(trials, build=False)
+        if build and (missing := self._bench.environments.checkouts.missing_tools()):
+            self._bench.progress.say(f"Nothing is built, since this machine lacks {', '.join(missing)}.")
+        elif build:
+            done = self._round(done, build=True)
         return done
+
+    def _round(self, trials: Sequence[Trial], build: bool) -> list[Trial]:
+        # A turn that is known is surer to give a commit than a version that may not fail at all.
+        done = self._turns(list(trials), build)
+        named = [self._on_reported(trial, build) for trial in done]
+        return self._on_main(self._turns(named, build) if named != done else done, build)
 
     def _turns(self, trials: list[Trial], build: bool) -> list[Trial]:
         found = self._search(trials, self._about_turn, build)
@@ -92,16 +98,17 @@ class CommitFinder:
             self._bench.progress.say(f"No bisect for {questions[0].case}: {error}")
             return []
 
-    def _on_reported(self, trial: Trial) -> Trial:
+    def _on_reported(self, trial: Trial, build: bool) -> Trial:
         """A case that never failed, on the version that its report names."""
         reported = trial.case.metadata.reported
-        if not reported or not never_failed(trial):
+        if not (reported and never_failed(trial) and all(run.is_wheel for run in trial.runs)):
             return trial
         try:
             if not (revision := self._revision(reported)):
                 return trial
             commit = self._history.resolve(revision)
-            if self._bench.executor.costs([commit], None)[0] >= self._budget.left:
+            seconds = self._bench.executor.costs([commit], None)[0]
+            if seconds >= self._budget.left or (seconds and not build):
                 return trial
             ((run,),) = runs_on(self._bench, [trial.case], [f"git:{revision}"])
             earlier = [each for each in trial.runs if self._precedes(Version(each.cell.tvm), commit)]

@@ -6,6 +6,7 @@ from enum import Enum, auto
 
 from tvm_repro.passes.failure import Failure, failure_of
 from tvm_repro.reports.model import Bisection
+from tvm_repro.repros.extraction.needs import Lack, Need
 from tvm_repro.triage.model import Run, Trial
 from tvm_repro.verdicts.verdict import Verdict
 
@@ -84,6 +85,8 @@ def story_of(trial: Trial) -> Story:
             # Between the bug and the first pass, it may have failed in other ways.
             first = verdicts.index(Verdict.PASS)
             return Story(trial, Kind.FIXED, bugs[-1], (after[first - 1] if first else bugs[-1], after[first]))
+        if Need(Lack.PARTS) in trial.needs:
+            return Story(trial, Kind.UNTESTED, last)
         return Story(trial, Kind.UNSTATED if Verdict.BUG in verdicts else Kind.PASSES, last)
     if last.cell.verdict is not Verdict.DIFFERENT:
         return Story(trial, Kind.UNSTATED, last)

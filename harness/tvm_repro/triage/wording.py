@@ -38,6 +38,7 @@ _LACKS: dict[Lack, tuple[str, str | None]] = {
         "Could you paste the script again, in a fenced code block?",
     ),
     Lack.NAMES: ("its code never defines {}", "Could you add the whole script, with the code that makes {}?"),
+    Lack.PARTS: ("its script leaves parts out", "Could you add the whole script, with nothing left out?"),
     Lack.FILES: (
         "its script needs {}, which is not attached",
         "Could you attach {} in a zip file, or have the script make it?",
@@ -141,7 +142,7 @@ def _untested(story: Story, run: Run) -> tuple[str, str | None]:
         passes = f"with llvm in its place it passes on {_span(story.trial.runs)}"
         return f"Needs a GPU: {passes}, which says nothing of the GPU.", question
     reason = quoted(cell.reason or cell.verdict)
-    if cell.verdict is Verdict.INVALID and story.trial.needs:
+    if cell.verdict in (Verdict.INVALID, Verdict.PASS) and story.trial.needs:
         sentence, asked = about_need(story.trial.needs[0])
         return f"{sentence} On {cell.tvm}: {reason}.", asked
     # More time or memory is for whoever runs this to give.

@@ -11,8 +11,11 @@ from tvm_repro.errors import MachineError, ReproError
 from tvm_repro.repros.case import LARGEST_REPRO, LARGEST_SCRIPT, MOST_FILES
 from tvm_repro.repros.extraction import needs
 from tvm_repro.repros.extraction.archives import unpack
+from tvm_repro.repros.extraction.blocks import Block
+from tvm_repro.repros.extraction.forms import LOOKED_AT
 from tvm_repro.repros.extraction.needs import Lack, Need
 from tvm_repro.repros.extraction.scripts import Script
+from tvm_repro.repros.extraction.snippets import Snippet
 
 MOST_LINKS = 5
 UPLOAD_PATH = re.compile(r"/(user-attachments|[\w.-]+/[\w.-]+)/files/\d+/[^/?#]+")
@@ -34,6 +37,9 @@ class Attachments:
     @property
     def need(self) -> Need:
         return Need(Lack.DOWNLOAD if self.unreachable else Lack.ATTACHMENT, self.problems)
+
+    def with_sources(self, sources: Mapping[str, str]) -> "Attachments":
+        return replace(self, files={**self.files, **{path: text.encode() for path, text in sources.items()}})
 
     def sources(self) -> dict[str, str]:
         """The text of each Python file, by path. GitHub took these only as `.txt` for years."""
@@ -89,6 +95,20 @@ def fetch(urls: Sequence[str], download: Download) -> Attachments:
         else:
             files = more
     return Attachments(files, tuple(problems), unreachable)
+
+
+def pasted_modules(snippets: Sequence[Snippet], blocks: Sequence[Block]) -> dict[str, Snippet]:
+    """Blocks that the report calls `name.py`, and that another block imports, by that file's name."""
+    imported = {module for each in snippets for module in each.modules}
+    found = {}
+    for each in snippets:
+        before = blocks[each.position - 1] if each.position else Block("")
+        lead_in = "" if before.fenced else before.text.rpartition("\n")[2]
+        labels = (lead_in, blocks[each.position].heading, each.source.partition("\n")[0])
+        for name in re.findall(r"\b(\w+)\.py\b", " ".join(label[-LOOKED_AT:] for label in labels)):
+            if name in imported - each.modules - set(table("issues")["imports"]):
+                found[f"{name}.py"] = each
+    return found
 
 
 def pointed_at(script: Script, attachments: Attachments) -> tuple[Script, list[str]]:

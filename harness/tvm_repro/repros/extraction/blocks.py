@@ -3,6 +3,7 @@
 A Markdown parser would follow a reporter's mistakes, and after one unclosed fence take all code for prose.
 """
 
+import html
 import re
 import textwrap
 from collections.abc import Iterator
@@ -13,6 +14,7 @@ from tvm_repro.data import table
 _OPENING = re.compile(r"(?P<quote>> ?)?\s*(?:[-*] |\d+\. )?(?P<fence>`{3,}|~{3,})(?P<info>[^`]*)")
 _HEADING = re.compile(r"#{2,6} +(.+)|\*\*([^*]+)\*\*:?")
 _PRE = re.compile(r"^ *(?:<pre>(?:<code>)?|(?:</code>)?</pre>) *$", re.MULTILINE)
+_WHOLE_PRE = re.compile(r"<pre>(?:<code[^<>]*>)?((?:(?!<pre>).)*?)(?:</code>)?</pre>", re.DOTALL)
 # Inline code that fills its lines, which reporters use as a block.
 _LONG_SPAN = re.compile(r"^(``?)([^`\n]+(?:\n[^`\n]*){1,300}?)\1 *$", re.MULTILINE)
 _ONE_LINE_FENCE = re.compile(r"^ *```([^`\n]+)``` *$", re.MULTILINE)
@@ -41,6 +43,7 @@ class Block:
 def split(text: str) -> list[Block]:
     text = re.sub(r"\r\n?", "\n", text).replace("\N{NO-BREAK SPACE}", " ")
     text = re.sub(r"\x1b\[[\d;]*m", "", text)  # A terminal's colours.
+    text = _WHOLE_PRE.sub(lambda found: f"\n```\n{html.unescape(found[1])}\n```\n", text)
     text = _ONE_LINE_FENCE.sub("```\n\\1\n```", _PRE.sub("```", text))
     blocks = (part for block in _blocks(text.split("\n")) for part in _with_spans(block))
     return [block for block in blocks if block.text.strip()]

@@ -16,7 +16,8 @@ from tvm_repro.repros.extraction.attached import Attachments, Download
 from tvm_repro.repros.extraction.blocks import Block
 from tvm_repro.repros.extraction.failures import Failure
 from tvm_repro.repros.extraction.needs import Lack, Need, NoScriptError
-from tvm_repro.repros.extraction.scripts import Script, assemble, lone_import, unknown_names
+from tvm_repro.repros.extraction.scripts import Script, assemble, lone_import, unknown_names, with_arguments
+from tvm_repro.repros.extraction.tvm_tests import named_tests
 from tvm_repro.repros.imports import companions, has_check, possible_modules
 from tvm_repro.repros.metadata import Expected, Metadata
 
@@ -53,12 +54,15 @@ def extract(title: str, body: str, origin: str, download: Download | None = None
     parts, found = _read(body, origin)
     broken = [each for each in found if isinstance(each, snippets.Broken)]
     pieces = [each for each in found if isinstance(each, snippets.Snippet)]
+    modules = attached.pasted_modules(pieces, parts)
+    pieces = [each for each in pieces if each not in modules.values()]
     # What follows a script that cannot be read may be only its tail.
     scripts = [script for script in assemble(pieces, parts) if not broken or script.imports("tvm")]
     links, uploads = attached.links(body), Attachments()
     lacking = any(s.undefined or needs.loaded_files(s) or needs.unknown_modules(s) for s in scripts)
     if download and (lacking or not scripts):
         uploads = attached.fetch(links, download)
+    uploads = uploads.with_sources({name: each.source for name, each in modules.items()})
     if all(script.undefined for script in scripts):
         scripts = _attached_scripts(uploads, len(parts)) or scripts
 
@@ -69,10 +73,11 @@ def extract(title: str, body: str, origin: str, download: Download | None = None
         imported="".join(filter(str.isprintable, origin)),
         reported=outputs.reported_version(texts),
     )
-    if not any(script.imports("tvm") for script in scripts) and (tests := outputs.named_tests(parts, title)):
+    if not any(script.imports("tvm") for script in scripts) and (tests := named_tests(parts, title)):
         return Extraction(_test_drafts(tests, common, shown))
     if not (scripts or broken) and (shown or failures.told(parts, title)):
-        scripts = lone_import(pieces)
+        pieces += snippets.find_inline(parts)[:MOST_BLOCKS]
+        scripts = assemble(pieces, parts) or lone_import(pieces, parts, title)
     if not scripts:
         raise _refusal(origin, broken, unknown_names(pieces), links, uploads)
 
@@ -83,7 +88,9 @@ def extract(title: str, body: str, origin: str, download: Download | None = None
     for number, script in enumerate(scripts[:MOST_SCRIPTS], 1):
         own = [failure.expected for failure in shown if script in _owners(failure, scripts, shown)]
         metadata = _stated(common, script, own, texts, scripts)
-        drafts.append(_draft(_case_name(number, len(scripts)), script, metadata, uploads, links))
+        drafts.append(
+            _draft(_case_name(number, len(scripts)), with_arguments(script, parts), metadata, uploads, links)
+        )
     return Extraction(tuple(drafts), tuple(skipped), uploads.beside())
 
 
@@ -193,6 +200,8 @@ def _lacks(
     """What the script will not find, each with its note."""
     if names := script.undefined[:10]:
         yield Need(Lack.NAMES, names), f"it uses {', '.join(names)}, which the report never defines"
+    if any(part.is_abridged for part in script.parts):
+        yield Need(Lack.PARTS), "it has `...` in place of some of its code"
     if names := tuple(files[:5]):
         note = f"it needs {', '.join(names)} beside it; get that from"
         if links and (uploads.problems or not uploads.files):

@@ -103,7 +103,10 @@ def _failures(position: int, text: str) -> Iterator[Failure]:
     for traceback in _tracebacks(lines):
         # An error that is printed on the way to a crash may be right, and stay after the fix.
         crash = _signal("\n".join(line for line in traceback if "#" not in line and not _RAISED.match(line)))
-        if expected := Expected(signal=crash) if crash else _exception(traceback):
+        expected = Expected(signal=crash) if crash else _exception(traceback)
+        if "KeyboardInterrupt" in map(str.strip, traceback):
+            expected = Expected(hang=True)
+        if expected:
             yield Failure(position, expected, frozenset(line.strip() for line in traceback))
 
 

@@ -6,7 +6,8 @@ import shlex
 import textwrap
 import warnings
 from collections.abc import Iterator
-from itertools import islice, takewhile
+from itertools import dropwhile, islice, takewhile
+from keyword import iskeyword
 
 from tvm_repro.repros.extraction.blocks import Block
 
@@ -28,6 +29,7 @@ _DASH_C = re.compile(
     r"""\bpython[\d.]{0,5}(?: +-[A-Za-z](?: \w+)?){0,4} +-c +("(?:[^"\\]|\\.)*"|'[^']*')""", re.DOTALL
 )
 _QUOTES_OUTPUT = re.compile(r"\b(get|got|gives?|outputs?|prints?|results?|error|shows?)\b.*:$", re.IGNORECASE)
+_NAME = re.compile(r"(?<![\w.])[A-Za-z_]\w*+(?!=[^=])")
 _STRING_OR_COMMENT = re.compile(r"\"[^\"]*\"|'[^']*'|#.*")
 
 
@@ -47,7 +49,9 @@ def candidates(block: Block) -> list[list[str]]:
         return [source.split("\n") for source in sources]
     if is_script:
         return [[f"# {line}" if _MAGIC.match(line) else line for line in lines]]
-    return [lines if block.fenced else textwrap.dedent("\n".join(_among_prose(lines))).split("\n")]
+    if block.fenced:
+        return [lines]
+    return [textwrap.dedent("\n".join(_among_prose(lines))).splitlines()]
 
 
 def parse(source: str) -> ast.Module:
@@ -100,13 +104,14 @@ def _is_typed(command: re.Match[str], lines: list[str]) -> bool:
     before = command.string.count("\n", 0, command.start())
     if any(IMPORT.match(line) for line in lines[:before]) and not _DASH_C.search("\n".join(lines[:before])):
         return False
-    return not lines[before].lstrip().startswith("#") and "__version__" not in command[1]
+    return not lines[before].lstrip().startswith("#")
 
 
 def _among_prose(lines: list[str]) -> Iterator[str]:
     """The statements between a block's sentences, up to where it quotes their output."""
     margin: int | None = None
     depth, in_string, previous = 0, False, ""
+    names = {"tvm"}
     for line in lines:
         indent = len(line) - len(line.lstrip())
         deeper = margin is not None and indent > margin
@@ -115,10 +120,11 @@ def _among_prose(lines: list[str]) -> Iterator[str]:
         previous = line
         if margin is not None and not continues and OUTPUT.match(line):
             return
-        if continues or (not in_traceback and (deeper or _is_statement(line))):
+        if continues or (not in_traceback and (deeper or _is_statement(line, names))):
             margin = indent if margin is None else margin
             in_string ^= (line.count('"""') + line.count("'''")) % 2 == 1
             depth = max(depth + _opened(line), 0)
+            names.update(re.findall(r"\w+", line))
             yield line
         elif margin is not None and (not line.strip() or line.lstrip().startswith("#")):
             yield line
@@ -126,11 +132,21 @@ def _among_prose(lines: list[str]) -> Iterator[str]:
             return
 
 
-def _is_statement(line: str) -> bool:
-    """A sentence may start as code does, but does not parse."""
-    if not CODE.match(line[:LOOKED_AT]):
-        return False
+def inline_steps(text: str) -> list[str]:
+    """Inline code from an import of TVM on. Without one, inline code only mentions things."""
+    spans = dropwhile(
+        lambda span: not (IMPORT.match(span) and "tvm" in span), re.findall("`([^`\n]+)`", text)
+    )
+    return [span for span in spans if not re.fullmatch(r"[\w.]+(\(\))?", span) and _parses(span)]
+
+
+def _is_statement(line: str, names: set[str]) -> bool:
+    """A sentence may start as code does, but does not parse. Words that do parse have unknown names."""
     text = line.strip()
+    if not CODE.match(line[:LOOKED_AT]):
+        words = {word for word in _NAME.findall(_STRING_OR_COMMENT.sub("", text)) if not iskeyword(word)}
+        is_list_item = text.startswith(("- ", "+ ", "* ")) or text.isidentifier()
+        return bool(words) and words <= names and not is_list_item and _parses(text)
     if _opened(text) > 0 or text.startswith("@") or text.endswith("\\"):
         return True
     if text.endswith(":"):

@@ -21,6 +21,8 @@ class Lack(Enum):
     SCRIPT = auto()
     SYNTAX = auto()
     NAMES = auto()
+    PARTS = auto()
+    """The script has `...` in place of some of its code."""
     FILES = auto()
     ATTACHMENT = auto()
     """It is gone, damaged, too large, or not on GitHub."""

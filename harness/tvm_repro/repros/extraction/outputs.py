@@ -1,4 +1,4 @@
-"""What a report says beside its code: the script's output, the version of TVM, and the tests that fail."""
+"""What a report says beside its code: the script's output, and the version of TVM."""
 
 import ast
 import re
@@ -11,7 +11,6 @@ from tvm_repro.repros.metadata import Prints
 
 Placed = tuple[int, Block]
 """A block with its position."""
-MOST_TESTS = 10
 _LONGEST_OUTPUT = 8000
 _COMMAND = re.compile(r"\s*(\$ |python[\d.]* +[-\w/]+(\.py|\s|$)|pip3? |Python \d|Type \"help\")")
 _WANTED = re.compile(r"\b(expect\w*|should (be|print|give|return|output))\b[^.\n]*$", re.IGNORECASE)
@@ -21,7 +20,6 @@ _VERSION = re.compile(
 )
 _BARE_VERSION = re.compile(r"\b(?:On|on|[Vv]ersion) (v?0\.[12]\d(?:\.\d)?)\b(?!\.?\d| *m?s\b|%)()")
 _COMMIT = re.compile(r"(?:\b|(?<=[-+]g))(?=\d*[a-f])[0-9a-f]{7,40}\b")
-_TEST = re.compile(r"\b(tests/python/[\w/-]+\.py)((?:::\w+){0,2}(?:\[[^]\n]{1,200}\])?)")
 
 
 def without_code(blocks: Sequence[Block], scripts: Sequence[Script]) -> Iterator[Placed]:
@@ -81,26 +79,6 @@ def reported_version(outputs: Sequence[Placed]) -> str | None:
         return None
     commit = _COMMIT.search(found[0], found.start(1) - found.start()) if "dev" in found[0] else None
     return commit[0] if commit else found[1].rstrip(".")
-
-
-def named_tests(blocks: Sequence[Block], title: str) -> list[str]:
-    """The ids of TVM's tests that a report names as failing, or tells the reader to run."""
-    lines = [title, *(line for block in blocks if not block.is_aside for line in block.text.split("\n"))]
-    failed, named, files = [], [], []
-    for line in lines:
-        for found in _TEST.finditer(line):
-            chosen = re.search(
-                r"(?: -k +['\"]?|\", line \d+, in |^:\d+: in )(test_\w+)['\"]?( +-|\s*$)", line[found.end() :]
-            )
-            if re.search(r"\b(PASSED|SKIPPED|XFAIL)\b", line):
-                continue
-            if found[2] and re.search(r"\b(FAILED|ERROR)\b", line):
-                failed.append(found[0])
-            elif found[2] or chosen:
-                named.append(f"{found[1]}::{chosen[1]}" if chosen and not found[2] else found[0])
-            elif re.search(r"\b(pytest|python3?) ", line[: found.start()]):
-                files.append(found[1])
-    return list(dict.fromkeys(failed or named or files))[:MOST_TESTS]
 
 
 def _prints(call: ast.Call) -> bool:

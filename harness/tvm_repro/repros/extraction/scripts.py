@@ -7,9 +7,13 @@ from dataclasses import dataclass, replace
 
 from tvm_repro.data import table
 from tvm_repro.repros.extraction.blocks import Block
+from tvm_repro.repros.extraction.forms import LOOKED_AT
 from tvm_repro.repros.extraction.snippets import Snippet
 
 _METADATA = re.compile(r"^# /// script\s*?\n(?:(?!# ///\s*?$)#.*\n)*(?:# ///\s*?$\n?)?", re.MULTILINE)
+
+_FUTURE = re.compile(r"^from __future__ import .*\n", re.MULTILINE)
+_COMMAND = re.compile(r"\bpython[\d.]* +[\w./-]+\.py((?: +(?!\d>)[\w./=:,+-]+)+) *(?:$|[`#|>]|\d>)")
 
 
 @dataclass(frozen=True)
@@ -40,20 +44,38 @@ class Script:
 
 
 def assemble(snippets: Sequence[Snippet], blocks: Sequence[Block]) -> list[Script]:
+    snippets = [each for each in snippets if not each.shows_installation]
     main = [each for each in snippets if not blocks[each.position].is_aside]
     # A snippet under "Environment" or "Workaround" counts only when it is whole and there is no other.
-    whole = [
-        each for each in snippets if "tvm" in each.modules and not each.needs and not _shows_version(each)
-    ]
+    whole = [each for each in snippets if "tvm" in each.modules and not each.needs]
     return _scripts(main, guess=False) or _scripts(main, guess=True) or _scripts(whole, guess=False)
 
 
-def lone_import(snippets: Sequence[Snippet]) -> list[Script]:
-    """The script of a report that only imports TVM. Beside other code, it would be half of a script."""
-    imports = [each for each in snippets if each.only_imports and "tvm" in each.modules]
-    if not imports or any(each.acts and each.needs for each in snippets):
+def lone_import(snippets: Sequence[Snippet], blocks: Sequence[Block], title: str) -> list[Script]:
+    """The script of a report that TVM cannot be imported. Beside other code, it would be half of a script."""
+    if any(each.acts and each.needs for each in snippets):
         return []
-    return [_script(imports[:1], set())]
+    text = "\n".join([title, *(block.text for block in blocks)])
+    about_importing = re.search(r"ImportError|OSError|ModuleNotFound", text) or re.search(
+        "(?i)import|load", title
+    )
+    for each in (each for each in snippets if "tvm" in each.modules):
+        # Inline code, and a look at the version, come up in reports about anything.
+        plain = each.only_imports and blocks[each.position].fenced
+        if plain or (about_importing and (each.only_imports or each.shows_installation)):
+            return [_script([each], set())]
+    return []
+
+
+def with_arguments(script: Script, blocks: Sequence[Block]) -> Script:
+    """A script that reads its command line gets that of the report's first command."""
+    lines = (line[:LOOKED_AT] for block in blocks for line in block.text.split("\n"))
+    commands = filter(None, map(_COMMAND.search, lines))
+    if not re.search(r"sys\.argv|parse_args\(\)", script.source) or not (found := next(commands, None)):
+        return script
+    words = found[1].split()
+    source = _after_future(script.source, f"import sys\n\nsys.argv[1:] = {words!r}")
+    return replace(script, source=source, notes=(*script.notes, f"it gets the arguments `{' '.join(words)}`"))
 
 
 def unknown_names(snippets: Sequence[Snippet]) -> list[str]:
@@ -88,7 +110,8 @@ def _gathered(last: Snippet, earlier: Sequence[Snippet]) -> tuple[list[Snippet],
     for each in reversed(earlier):
         given = missing & each.defines
         # Sharing only its imports does not continue a script that stands alone.
-        if given - each.imported or (given and (not each.acts or len(parts) > 1)):
+        builds_on = given - each.imported or missing & each.changes & each.needs
+        if builds_on or (given and (not each.acts or len(parts) > 1)):
             parts.insert(0, each)
             missing = (missing - given) | each.needs
     return parts, missing
@@ -96,8 +119,10 @@ def _gathered(last: Snippet, earlier: Sequence[Snippet]) -> tuple[list[Snippet],
 
 def _script(parts: list[Snippet], missing: set[str]) -> Script:
     added, calls = _imports_for(parts, missing), _uncalled(parts[-1])
-    pieces = ["\n".join(added), *(part.source for part in parts), "\n".join(calls)]
+    pieces = [*(part.source for part in parts), "\n".join(calls)]
     source, removed = _METADATA.subn("", "\n\n".join(filter(None, pieces)) + "\n")
+    if added:
+        source = _after_future(source, "\n".join(added))
     notes = []
     if len(parts) > 1:
         notes.append(f"it was joined from {len(parts)} code blocks")
@@ -109,6 +134,11 @@ def _script(parts: list[Snippet], missing: set[str]) -> Script:
         notes.append("its own metadata was removed, since a stranger wrote it")
     undefined = sorted(missing - table("issues")["imports"].keys())
     return Script(tuple(parts), source, tuple(notes), tuple(undefined))
+
+
+def _after_future(source: str, lines: str) -> str:
+    """Puts lines first, but for the imports that Python wants before all else."""
+    return "".join(_FUTURE.findall(source)) + f"{lines}\n\n{_FUTURE.sub('', source)}"
 
 
 def _imports_for(parts: Sequence[Snippet], missing: set[str]) -> list[str]:
@@ -137,16 +167,16 @@ def _uncalled(snippet: Snippet) -> list[str]:
     # Only pytest can give a test its fixtures and parameters. TVMScript, too, may be called `test`.
     if re.search(r"pytest|testing", marks) or any(map(_takes_fixtures, tests)):
         return ["import pytest", "raise SystemExit(pytest.main([__file__]))"]
-    plain = [step.name for step in idle if not (step.args.args or step.decorator_list)]
-    return [f"{name}()" for name in plain if re.match("test|main$|repro|run|bug|demo|trigger", name)]
+    plain = [step for step in idle if not (step.args.args or step.decorator_list)]
+    named = [step for step in plain if re.match("test|main$|repro|run|bug|demo|trigger", step.name)]
+    if not (named or snippet.acts):
+        # One that returns something is a helper of another block.
+        named = [step for step in plain if not any(isinstance(node, ast.Return) for node in ast.walk(step))]
+    return [f"{step.name}()" for step in named]
 
 
 def _takes_fixtures(test: ast.FunctionDef) -> bool:
     return any(argument.arg in ("tmp_path", "tmpdir", "monkeypatch", "capsys") for argument in test.args.args)
-
-
-def _shows_version(snippet: Snippet) -> bool:
-    return len(snippet.tree.body) <= 3 and bool(re.search("__version__|libinfo|describe", snippet.source))
 
 
 def _is_decorated(step: ast.stmt) -> bool:

@@ -2,11 +2,13 @@
 
 import ast
 import builtins
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import takewhile
 
 from tvm_repro.agent import TVM_PACKAGES
+from tvm_repro.data import table
 from tvm_repro.repros.extraction import forms
 from tvm_repro.repros.extraction.blocks import Block
 from tvm_repro.repros.imports import modules_of
@@ -23,6 +25,8 @@ class Snippet:
     """Of its block."""
     source: str
     tree: ast.Module
+    tagged: bool = False
+    """Whether its block says that it is Python."""
 
     @cached_property
     def modules(self) -> set[str]:
@@ -34,7 +38,8 @@ class Snippet:
     def acts(self) -> bool:
         """Whether it does more than import and define."""
         steps = (step for step in self.tree.body if not isinstance(step, _DEFINITIONS))
-        doings = (ast.Call, ast.Assert, ast.For, ast.While)
+        # Arithmetic on TVM's expressions is a call too, but is also how TVM prints them.
+        doings = (ast.Call, ast.Assert, ast.For, ast.While, *([ast.BinOp] if self.tagged else []))
         return any(isinstance(node, doings) for step in steps for node in ast.walk(step))
 
     @cached_property
@@ -49,6 +54,31 @@ class Snippet:
             for step in self.tree.body
             for name in ({step.name} if isinstance(step, _DEFINITIONS) else _bound(step))
         }
+
+    @cached_property
+    def changes(self) -> set[str]:
+        """The objects whose methods it calls for their effect, or into which it stores."""
+        values = (step.value for step in self.tree.body if isinstance(step, ast.Expr))
+        steps = [value.func for value in values if isinstance(value, ast.Call)]
+        steps += [
+            target for step in self.tree.body if isinstance(step, ast.Assign) for target in step.targets
+        ]
+        owners = (step.value for step in steps if isinstance(step, ast.Attribute | ast.Subscript))
+        return {owner.id for owner in owners if isinstance(owner, ast.Name)} - table("issues")[
+            "imports"
+        ].keys()
+
+    @cached_property
+    def is_abridged(self) -> bool:
+        """Whether `...` stands for a statement or a value."""
+        values = (step.value for step in self.tree.body if isinstance(step, ast.Expr | ast.Assign))
+        return any(isinstance(value, ast.Constant) and value.value is ... for value in values)
+
+    @cached_property
+    def shows_installation(self) -> bool:
+        """Whether all that it does is to print TVM's version or place."""
+        steps = [step for step in self.tree.body if not modules_of(step)]
+        return bool(steps) and all(isinstance(step, ast.Expr) and _about_installation(step) for step in steps)
 
     @cached_property
     def imported(self) -> set[str]:
@@ -78,7 +108,16 @@ class Broken:
 
 
 def find(position: int, block: Block) -> list[Snippet | Broken]:
-    return [found for lines in forms.candidates(block) if (found := _read(position, lines))]
+    found = filter(None, (_read(position, lines) for lines in forms.candidates(block)))
+    tagged = block.language in ("python", "python3", "py") and not block.heading.startswith("actual")
+    return [replace(each, tagged=tagged) if isinstance(each, Snippet) else each for each in found]
+
+
+def find_inline(blocks: Sequence[Block]) -> list[Snippet]:
+    """Steps that the prose gives as inline code."""
+    prose = ((position, block) for position, block in enumerate(blocks) if not block.fenced)
+    found = (_read(position, forms.inline_steps(block.text)) for position, block in prose)
+    return [each for each in found if isinstance(each, Snippet)]
 
 
 def _read(position: int, lines: list[str]) -> Snippet | Broken | None:
@@ -112,6 +151,11 @@ def _parsed(position: int, source: str) -> Snippet | None:
     while tree.body and _is_words(tree.body[-1]):
         del lines[tree.body.pop().lineno - 1 :]
     return Snippet(position, "\n".join(lines).strip("\n").rstrip(), tree) if tree.body else None
+
+
+def _about_installation(step: ast.stmt) -> bool:
+    names = ("__version__", "__file__", "__path__", "libinfo", "describe")
+    return any(isinstance(node, ast.Attribute) and node.attr in names for node in ast.walk(step))
 
 
 def _is_words(step: ast.stmt) -> bool:
