@@ -171,7 +171,7 @@ class Planner:
                     kept,
                     [name for name in module.initialisers if name in kept],
                     {name for name in kept if keys[name] in watched},
-                    {} if unit == _TAKEOVER else self._renames,
+                    {} if unit.startswith(OWN) else self._renames,
                 )
         # What cannot be compiled here ends a case that calls it, which then goes on to a build.
         traps = (

@@ -59,7 +59,7 @@ class Program:
         def following(key: str) -> Iterable[str]:
             if key not in self._exports.replaceable:
                 return self.users(key)
-            # Where clang calls a constructor, destructor or method from its variants, gcc copies it into them.
+            # Clang makes the variants of a constructor call one another, where gcc makes copies.
             return (user for user in self.users(key) if name_of(user) == name_of(key))
 
         return reachable(changed, following)

@@ -26,6 +26,8 @@ def _script() -> Case:
 
 
 class Health:
+    """Checks each environment once, and stores the checks that pass."""
+
     def __init__(self, placer: Placer, records: Records) -> None:
         self._placer, self._records = placer, records
         self._seen: dict[str, Observation] = {}

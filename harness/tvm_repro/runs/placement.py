@@ -12,6 +12,8 @@ from tvm_repro.runs.server import Housing, Placed, Stage
 
 
 class Placer:
+    """Turns tasks into folders of this machine, preparing each layer once."""
+
     def __init__(self, environments: Environments) -> None:
         self._environments = environments
         self._tvms: dict[str, Path] = {}

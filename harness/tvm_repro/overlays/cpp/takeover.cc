@@ -2,37 +2,17 @@
 // that the overlay's static initialisers run, so their calls come here, and replace those entries.
 // data/overlay.toml maps each registering function to its stand-in.
 #include <tvm/ffi/function.h>
-#include <tvm/ir/op.h>
 
 #include <cstdio>
 #include <cstdlib>
-#include <functional>
-#include <set>
-#include <string>
-#include <vector>
+
+#include "takeover.h"
 
 using tvm::ffi::Any;
 using tvm::ffi::AnyView;
 using tvm::ffi::Function;
-using tvm::ffi::String;
-
-// A private member of OpRegEntry.
-void UpdateAttr(tvm::OpRegEntry*, const String&, Any, int) asm(
-    "_ZN3tvm10OpRegEntry10UpdateAttrERKNS_3ffi6StringENS1_3AnyEi");
 
 namespace {
-
-struct Loading {
-  bool over = false;
-  std::string log;
-  std::set<std::string> claimed;
-  std::vector<std::function<void()>> at_end;
-};
-
-Loading& loading() {
-  static Loading* state = new Loading;
-  return *state;
-}
 
 std::string Text(const TVMFFIByteArray& bytes) { return {bytes.data, bytes.size}; }
 
@@ -62,7 +42,11 @@ Info* Named(const Info* infos, int32_t count, const TVMFFIByteArray& name) {
 
 }  // namespace
 
-// Whether an entry may be written: it is free, or the wheel's and not yet replaced.
+Loading& loading() {
+  static Loading* state = new Loading;
+  return *state;
+}
+
 bool overlay_claim(const std::string& entry, bool taken) {
   if (loading().over || !loading().claimed.insert(entry).second) return !taken;
   loading().log += (taken ? "replaced " : "added ") + entry + "\n";
@@ -75,19 +59,6 @@ bool Replaces(const std::string& entry, bool taken) { return overlay_claim(entry
 
 bool ReplacesGlobal(const TVMFFIByteArray& name) {
   return Replaces("function " + Text(name), Function::GetGlobal(Text(name)).has_value());
-}
-
-// Several units may describe one operator, so what the overlay leaves unsaid gets the wheel's value back.
-template <typename Field, typename IsSet>
-void Reopen(const std::string& entry, Field* field, Field unset, IsSet is_set) {
-  loading().at_end.push_back([=, old = *field] {
-    if (is_set(*field)) {
-      overlay_claim(entry, is_set(old));
-    } else {
-      *field = old;
-    }
-  });
-  *field = unset;
 }
 
 }  // namespace
@@ -150,32 +121,6 @@ int overlay_set_metadata(int32_t type, const TVMFFITypeMetadata* metadata) {
   old->creator = metadata->creator;
   old->structural_eq_hash_kind = metadata->structural_eq_hash_kind;
   return 0;
-}
-
-tvm::OpRegEntry* overlay_open_op(const String& name) {
-  tvm::OpRegEntry& entry = tvm::OpRegEntry::RegisterOrGet(name);
-  std::string label = "operator " + std::string(name);
-  if (!loading().over && loading().claimed.insert(label).second) {
-    auto* op = const_cast<tvm::OpNode*>(entry.op().get());
-    auto filled = [](const auto& value) { return !value.empty(); };
-    Reopen(label + " arguments", &op->arguments, {}, filled);
-    Reopen(label + " attrs type", &op->attrs_type_key, {}, filled);
-    Reopen(label + " inputs", &op->num_inputs, -1, [](int32_t count) { return count != -1; });
-  }
-  return &entry;
-}
-
-void overlay_set_op_attribute(tvm::OpRegEntry* entry, const String& key, Any value, int level) {
-  std::string label = "operator " + std::string(entry->op()->name + " " + key) + " at " + std::to_string(level);
-  try {
-    UpdateAttr(entry, key, value, level);
-    overlay_claim(label, false);
-  } catch (const tvm::ffi::Error&) {
-    // TVM tells of a value at the same level only by refusing another.
-    if (!overlay_claim(label, true)) throw;
-    Function::GetGlobalRequired("ir.OpResetAttr")(entry->op(), key);
-    UpdateAttr(entry, key, value, level);
-  }
 }
 
 // This unit is linked last, so this runs after every other initialiser.
