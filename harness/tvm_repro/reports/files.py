@@ -3,6 +3,8 @@
 import os
 import re
 import uuid
+from collections.abc import Callable
+from functools import partial
 from itertools import takewhile
 from pathlib import Path
 from urllib.parse import quote
@@ -11,7 +13,8 @@ from tvm_repro.errors import UsageError
 from tvm_repro.reports import html, junit, markdown
 from tvm_repro.reports.model import Cell, Report
 from tvm_repro.reports.opening import opening
-from tvm_repro.reports.text import code_span
+from tvm_repro.reports.text import code_span, quoted
+from tvm_repro.reports.wording import Quote
 from tvm_repro.settings import MIB
 from tvm_repro.store.keys import key_of
 
@@ -29,23 +32,25 @@ def write(path: Path, content: str | bytes, out: Path | None = None) -> None:
 
     A checkout can hold links that lead anywhere, so a link in the file's place is replaced.
     """
-    partial = path.with_name(f".{uuid.uuid4().hex}")
+    draft = path.with_name(f".{uuid.uuid4().hex}")
     try:
         for folder in takewhile((out or path.parent).__ne__, path.parents):
             if folder.is_symlink():
                 raise UsageError(f"{folder} is a link, and nothing is written through one. Remove it.")
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
-            partial.write_bytes(content if isinstance(content, bytes) else content.encode())
-            partial.replace(path)
+            draft.write_bytes(content if isinstance(content, bytes) else content.encode())
+            draft.replace(path)
         except BaseException:
-            partial.unlink(missing_ok=True)
+            draft.unlink(missing_ok=True)
             raise
     except OSError as error:
         raise UsageError(f"cannot write {path}: {error.strerror}. Choose another --out.") from None
 
 
-def write_report(report: Report, out: Path) -> list[Path]:
+def write_report(report: Report, out: Path, sentence: Callable[[Quote], str] | None = None) -> list[Path]:
+    """`sentence` takes the place of the report's own opening."""
+    sentence = sentence or partial(opening, report)
     inside = f"{out}{os.sep}"
 
     def link(cell: Cell) -> str:
@@ -54,8 +59,8 @@ def write_report(report: Report, out: Path) -> list[Path]:
         return quote(log.removeprefix(inside) if log.startswith(inside) else os.path.relpath(log, out))
 
     files: dict[Path, str | bytes] = {
-        out / "matrix.html": html.render(report, link),
-        out / "matrix.md": markdown.render(report, link),
+        out / "matrix.html": html.render(report, link, sentence(quoted)),
+        out / "matrix.md": f"{sentence(code_span)}\n\n{markdown.body(report, link)}",
         out / "matrix.json": report.json(),
         out / "junit.xml": junit.render(report),
     }
@@ -64,13 +69,14 @@ def write_report(report: Report, out: Path) -> list[Path]:
     return list(files)
 
 
-def add_summary(report: Report, path: Path) -> None:
-    """Append to the job summary of GitHub Actions, which is dropped whole if it is too large."""
-    start = f"{opening(report, code_span)}\n\n"
+def add_summary(path: Path, draw: Callable[[int], str]) -> None:
+    """Append to the job summary of GitHub Actions, which is dropped whole if it is too large.
+
+    `draw` gives Markdown of at most so many bytes.
+    """
     try:
         with path.open("ab") as summary:
-            text = markdown.within(MIB - 1 - summary.tell(), report, lambda part: start + markdown.body(part))
-            summary.write(f"\n{text}".encode())
+            summary.write(f"\n{draw(MIB - 1 - summary.tell())}".encode())
     except OSError as error:
         raise UsageError(f"cannot write {path}, which GITHUB_STEP_SUMMARY names: {error.strerror}") from None
 

@@ -12,7 +12,7 @@ import msgspec
 from tvm_repro.reports.answer import base_of
 from tvm_repro.reports.logs import excerpt, scripts_of, shorten
 from tvm_repro.reports.model import DOUBTFUL, NEVER_FAILED, Bisection, Cell, Report, each_text, remarks
-from tvm_repro.reports.opening import effect, newest, opening, says_all
+from tvm_repro.reports.opening import effect, newest, says_all
 from tvm_repro.reports.text import one_line, printable, quoted
 from tvm_repro.reports.versions import releases_among, stretches
 from tvm_repro.reports.wording import (
@@ -38,18 +38,18 @@ _LONGEST_LOG = 48 << 10
 _FAILURE_WEIGHT = 8
 
 
-def render(report: Report, link: Callable[[Cell], str]) -> str:
+def render(report: Report, link: Callable[[Cell], str], sentence: str) -> str:
     """`link` gives the address of a cell's whole log."""
     script = "\n".join((_PAGE / name).read_text("utf-8") for name in _SCRIPTS)
     return Template((_PAGE / "matrix.html").read_text("utf-8")).substitute(
         style=(_PAGE / "matrix.css").read_text("utf-8"),
         script=script,
         digest=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-        data=msgspec.json.encode(_data(report, link)).replace(b"<", rb"\u003c").decode(),
+        data=msgspec.json.encode(_data(report, link, sentence)).replace(b"<", rb"\u003c").decode(),
     )
 
 
-def _data(report: Report, link: Callable[[Cell], str]) -> object:
+def _data(report: Report, link: Callable[[Cell], str], sentence: str) -> object:
     columns, rows = report.columns(), report.rows()
     releases = releases_among(columns)
     share = _ALL_LOGS // max(sum(map(_weight, report.cells)), 1)
@@ -88,7 +88,7 @@ def _data(report: Report, link: Callable[[Cell], str]) -> object:
 
     latest = newest(report)
     return {
-        "opening": one_line(opening(report, quoted)),
+        "opening": one_line(sentence),
         "links": sorted({c.pull_request for b in report.bisections for c in b.details[:1] if c.pull_request}),
         "columns": [one_line(column) for column in columns],
         "pulls": list(map(_pull_url, columns)),

@@ -1,5 +1,6 @@
 """The report as GitHub's Markdown. All text of others goes inside code spans."""
 
+import sys
 from collections.abc import Callable, Iterator
 
 from msgspec.structs import replace
@@ -22,13 +23,14 @@ from tvm_repro.verdicts.verdict import Verdict
 _MOST_COMMITS = 50
 
 
-def render(report: Report, link: Callable[[Cell], str] | None = None) -> str:
-    """`link` gives the address of a cell's log."""
-    return f"{opening(report, code_span)}\n\n{body(report, link)}"
+def render(report: Report, limit: int = sys.maxsize) -> str:
+    """In at most `limit` bytes. The opening speaks of the whole report, whatever is left out."""
+    start = f"{opening(report, code_span)}\n\n"
+    return within(limit, report, lambda part: start + body(part))
 
 
 def body(report: Report, link: Callable[[Cell], str] | None = None) -> str:
-    """All that follows the opening sentence."""
+    """All that follows the opening sentence. `link` gives the address of a cell's log."""
     searches = (bisection(found, titled=not says_all(report)) for found in in_order(report.bisections))
     parts = [shifts(report), *searches, grid(report, link), details(report)]
     return "\n\n".join(filter(None, parts)) + "\n"

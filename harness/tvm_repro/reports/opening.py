@@ -39,7 +39,7 @@ def newest(report: Report) -> str | None:
 
 
 def _since_the_baseline(report: Report) -> Iterator[str]:
-    trends = Counter(trend for trend, _ in {(shift.trend, shift.name) for shift in report.shifts})
+    trends = Counter(str(trend) for trend, _ in {(shift.trend, shift.name) for shift in report.shifts})
     news = (f"{words.lower()} ({trends[trend]})" for trend, words in TRENDS.items() if trend in trends)
     changed = counted(len({shift.name for shift in report.shifts}), "case")
     yield f"Since the baseline, {changed} changed: {', '.join(news)}"

@@ -1,0 +1,1 @@
+"""Whether a change fixes what it says, and what else it breaks."""
