@@ -104,7 +104,8 @@ def _fixes(history: History, tip: str) -> list[Commit]:
     copied = {number for each in history.between(main, tip) for number in _PULL.findall(each.subject)}
     naming = history.git.line(
         "rev-list",
-        "-iE",
+        "-i",
+        "-E",
         r"--grep=(fix(e[sd])?|close[sd]|resolve[sd]):? \S*(#|issues/)[0-9]",
         main,
         f"^{tip}",

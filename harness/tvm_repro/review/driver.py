@@ -1,7 +1,7 @@
 """Reviews one change: chooses a pair, runs what the change claims, then what it may break."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache
@@ -12,7 +12,6 @@ from msgspec import structs
 from tvm_repro.environments.change_sets import ChangeSet
 from tvm_repro.environments.specs import Release
 from tvm_repro.errors import ConflictError
-from tvm_repro.github.server import Server
 from tvm_repro.history.paths import PathKind, kind_of
 from tvm_repro.history.repository import History
 from tvm_repro.reports.model import Cell
@@ -23,7 +22,7 @@ from tvm_repro.review.claims import Claims, admitted, merged_message, messages_o
 from tvm_repro.review.edits import Edit, is_native, lines_not_run, reaches, read_edits
 from tvm_repro.review.model import Effect, Finding, Review, Role, Sides
 from tvm_repro.review.pairs import Method, Pair, Pairs
-from tvm_repro.review.pull_requests import description, pull_number
+from tvm_repro.review.pull_requests import pull_number
 from tvm_repro.review.recorded import Recorded
 from tvm_repro.review.trials import Side, Trial, functions_of, on_both_sides, side_of, traced
 from tvm_repro.review.waiting import Queue
@@ -43,18 +42,23 @@ _LONGEST_TEST = 20
 
 @dataclass(frozen=True)
 class Options:
-    """What a review may spend."""
+    """What a review may spend, and what it must run."""
 
     budget: float = 60
     """Seconds for tests, once the pair is chosen."""
     build: bool = True
     exact: bool = False
+    issues: tuple[int, ...] = ()
+    """Besides those that the change names."""
 
 
 def review(
-    bench: Workbench, name: str, issues: Sequence[int], server: Server, options: Options
+    bench: Workbench, name: str, options: Options, describe: Callable[[int], str | None]
 ) -> tuple[Review, tuple[Cell, ...]]:
-    """The review, and the cells that a reader may want to see. Writes their logs."""
+    """The review, and the cells that a reader may want to see. Writes their logs.
+
+    `describe` gives the description of a pull request that the clone's main has not merged.
+    """
     history = bench.environments.checkouts.history
     try:
         change = _change_set(bench, name)
@@ -62,14 +66,14 @@ def review(
         return Review(name, reason=str(error).partition("\n")[0]), ()
     messages, notes = messages_of(history, change), []
     if number := pull_number(name):
-        if said := merged_message(history, change, number) or description(server, number):
+        if said := merged_message(history, change, number) or describe(number):
             messages.insert(0, said)
         else:
             notes.append("GitHub did not give its description. Name the issues that it fixes with --issue.")
     subject = messages[0].partition("\n")[0] if messages else None
     start = Review(name, subject, change.base, change.head)
     suite = Suite.at(history, commit := _tests_commit(history, change), change.trusted, commit[:10])
-    claims = read_claims(history, change, suite, [*issues, *named_issues(messages)])
+    claims = read_claims(history, change, suite, [*options.issues, *named_issues(messages)])
     claims = replace(claims, notes=(*notes, *claims.notes))
     if not claims.tests and all(kind_of(path) is PathKind.INERT for path in change.paths):
         return structs.replace(start, runs_nothing=True, notes=claims.notes), ()

@@ -77,11 +77,11 @@ class Pairs:
             pair = self._exact()
             if all(self._bench.runner.recipe(side).native == "wheel" for side in (pair.before, pair.after)):
                 yield pair
-        for wheel in wheels:
+        for place, wheel in enumerate(wheels):
             yield from filter(None, [self.transplant(wheel)])
             if wheel.commit and not is_native(self._change) and not self._change.submodule:
                 yield self._whole_files(wheel, wheel.commit, Method.FILES)
-                if wheel is wheels[0]:
+                if place == 0:
                     yield self._whole_files(wheel, wheel.commit, Method.TREE)
 
     def built(self) -> Pair | None:
@@ -123,7 +123,7 @@ class Pairs:
             self.obstacles.append(f"on {plain}, {_first_line(error)}")
             return None
 
-    def _wheels(self) -> list[Wheel]:
+    def _wheels(self) -> Iterator[Wheel]:
         """The nearest first. One that the clone does not know is newer than all that it has."""
         versions = self._bench.environments.wheels.releases()
         tags = self._checkouts.release_tags()
@@ -137,7 +137,7 @@ class Pairs:
         nearest = sorted(versions, key=lambda each: (tag_distance(each), -versions.index(each)))[
             :_MOST_WHEELS
         ]
-        return [self.wheel(Spec(version, Release(version))) for version in nearest]
+        return (self.wheel(Spec(version, Release(version))) for version in nearest)
 
     def _has(self, wheel: Wheel, series: Series) -> bool:
         if wheel.commit:

@@ -23,6 +23,14 @@ class _Description(msgspec.Struct):
     title: str
     body: str | None = None
 
+    def __str__(self) -> str:
+        return f"{self.title}\n\n{self.body or ''}"
+
+
+class _Event(msgspec.Struct):
+    issue: _Description | None = None
+    pull_request: _Description | None = None
+
 
 def pull_number(change: str) -> int | None:
     return int(found[1]) if (found := re.fullmatch(r"pr:([1-9][0-9]{0,8})", change)) else None
@@ -41,7 +49,18 @@ def description(server: Server, number: int) -> str | None:
         )
     except ReproError:
         return None
-    return f"{found.title}\n\n{found.body or ''}"
+    return str(found)
+
+
+def event_description(path: Path) -> str:
+    """From the event of a workflow."""
+    try:
+        event = msgspec.json.decode(path.read_text("utf-8-sig"), type=_Event)
+    except (OSError, ValueError) as error:
+        raise UsageError(f"{path} is not a workflow's event: {error}") from None
+    if not (found := event.pull_request or event.issue):
+        raise UsageError(f"{path} is not an event about a pull request")
+    return str(found)
 
 
 def comment_for(review: Review, redact: Redactor) -> str:

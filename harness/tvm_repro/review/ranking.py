@@ -77,6 +77,7 @@ def names_a_clue(parameters: str, weights: Mapping[str, float]) -> bool:
 
 def _python_clues(edit: Edit) -> Iterator[tuple[str, float]]:
     lines = edit.text.split("\n")
+    words = list(map(_WORD.findall, lines))
     defined = Counter(each.name.rpartition(".")[2] for each in edit.definitions)
     scopes, weight = set(edit.scopes), _EDITED
     seen: set[str] = set()
@@ -92,8 +93,10 @@ def _python_clues(edit: Edit) -> Iterator[tuple[str, float]]:
                 yield from ((word, weight) for word in _decorator_words(lines, each.lines))
         # A name that many classes define says nothing of who calls this one, nor does a method's class.
         own = {name for scope in scopes if defined[name := scope.rpartition(".")[2]] == 1}
-        uses = [number for number, line in enumerate(lines, 1) if own.intersection(_WORD.findall(line))]
-        registered = [word for number in uses for word in _quoted_words(lines[number - 1])]
+        uses = [number for number, line in enumerate(words, 1) if not own.isdisjoint(line)]
+        listed = own | {scope.partition(".")[0] for scope in scopes}
+        mentions = (line for line, used in zip(lines, words, strict=True) if not listed.isdisjoint(used))
+        registered = [word for line in mentions for word in _quoted_words(line)]
         inner = ([each.name for each in edit.definitions if number in each.lines][-1:] for number in uses)
         scopes = {name for around in inner for name in around} - scopes
         weight *= _USER

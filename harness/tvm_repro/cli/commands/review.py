@@ -25,6 +25,11 @@ _no_build_option = click.option("--no-build", is_flag=True, help="Compile nothin
 @_no_build_option
 @click.option("--exact", is_flag=True, help="Build the change's own base instead of using a wheel.")
 @click.option("--issue", "issues", type=int, multiple=True, metavar="N", help="Run this issue's repro too.")
+@click.option(
+    "--event",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="Read the pull request's description from this workflow event, and not from GitHub.",
+)
 @click.option("--post", is_flag=True, help="Keep the answer as one comment on the pull request.")
 @click.option(
     "--from",
@@ -43,6 +48,7 @@ def review(
     no_build: bool,
     exact: bool,
     issues: tuple[int, ...],
+    event: Path | None,
     post: bool,
     saved: Path | None,
     github: str | None,
@@ -67,6 +73,10 @@ def review(
         raise UsageError("--exact and --no-build exclude each other")
     server, display = server_from(os.environ, github), Display()
     publisher = Publisher(server, settings, display, post, author)
+
+    def describe(number: int) -> str | None:
+        return pull_requests.event_description(event) if event else pull_requests.description(server, number)
+
     if saved:
         found = pull_requests.read_review(saved)
         if found.change != change:
@@ -76,11 +86,10 @@ def review(
                 found.json() if as_json else pull_requests.comment_for(found, publisher.redact), nl=False
             )
     else:
+        options = driver.Options(budget, not no_build, exact, issues)
         specs = [parse_spec(change)] if change == WORKTREE else []
         with open_workbench(settings, display, specs) as bench:
-            found, cells = driver.review(
-                bench, change, issues, server, driver.Options(budget, not no_build, exact)
-            )
+            found, cells = driver.review(bench, change, options, describe)
             _show(found, cells, settings, as_json)
     if post:
         publisher.keep(publisher.issue(str(number)), pull_requests.comment_for(found, publisher.redact))
