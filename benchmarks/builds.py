@@ -40,7 +40,9 @@ def measure(run: Run) -> Iterator[Figure | Score]:
     default, units = default_seconds(run.folder / "default", tools, llvm, size)
     against = f"TVM's default build without its Python binding, from a seeded {size} of its {units} units"
     yield Figure(f"Cold `fast` build of the TVM in {PROJECT} {VERSION}", cold, default, against, "CPU s", 12)
-    yield Score(f"Build step that changes one `.cc` file, slowest of {len(steps)}", slowest, "CPU s", at_most=15)
+    yield Score(
+        f"Build step that changes one `.cc` file, slowest of {len(steps)}", slowest, "CPU s", at_most=15
+    )
     (run.folder / "overlay").mkdir()
     overlay = overlay_seconds(replace(run, folder=run.folder / "overlay"))
     yield Figure("Overlay on a wheel", overlay, cold, "that cold `fast` build", "CPU s", 4)

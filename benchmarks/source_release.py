@@ -29,7 +29,9 @@ def tvm_repository(path: Path, downloads: Path) -> Repository:
     repository.edit("src/target/z3/z3_prover_off.cc", "tvm/tir/", "tvm/tirx/")
     text = repository.text("CMakeLists.txt")
     start = text.index("if(NOT BUILD_DUMMY_LIBTVM)")
-    repository.edit("CMakeLists.txt", text[start : text.index("set_target_properties(tvm_runtime", start)], "")
+    repository.edit(
+        "CMakeLists.txt", text[start : text.index("set_target_properties(tvm_runtime", start)], ""
+    )
     return repository
 
 

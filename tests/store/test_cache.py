@@ -61,3 +61,11 @@ def test_a_folder_whose_entries_are_someone_elses_is_refused_before_anything_is_
     (tmp_path / "entries/scratch/draft").mkdir(parents=True)
     with pytest.raises(UsageError, match=r"is not a cache of tvm-repro: it holds entries/scratch/draft"):
         Cache(tmp_path)
+
+
+def test_a_workspace_that_grew_after_it_was_measured_is_pruned(tmp_path):
+    for size, removed in ((1000, []), (3000, ["W"])):
+        with closing(Cache(tmp_path)) as cache:
+            with cache.workspace("folders", "w", "W") as folder:
+                (folder / "data").write_bytes(bytes(size))
+            assert [entry.label for entry in cache.prune(2000)] == removed

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from tvm_repro.errors import MachineError, ReproError
 from tvm_repro.progress import Silent
 from tvm_repro.runs.machine import RESULTS
+from tvm_repro.runs.warm import end_all
 from tvm_repro.runs.workbench import open_workbench
 from tvm_repro.sandbox.choice import open_sandbox
 from tvm_repro.settings import GIB, Settings
@@ -83,6 +84,7 @@ def prune(settings: Settings, everything: bool) -> list[Item]:
     """Results always stay: they are small, and cost the most to make again."""
     need_cache(settings.cache)
     with closing(Cache(settings.cache)) as cache:
+        end_all(cache)
         cache.sweep()
         removed = [
             Item(e.kind, e.label, e.size) for e in cache.prune(0 if everything else settings.cache_size)

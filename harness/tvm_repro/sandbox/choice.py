@@ -16,9 +16,9 @@ NAMES: tuple[str, ...] = ("docker", "bwrap", "none")
 
 def open_sandbox(name: str, base_image: str, cache: Cache, progress: Progress) -> Sandbox:
     if name == "docker":
-        # Spares machines without Docker the SDK's slow import.
-        if not (shutil.which("docker") or "DOCKER_HOST" in os.environ or Path("/run/docker.sock").exists()):
-            raise MachineError("Docker is not installed")
+        # Spares machines without a daemon the SDK's slow import.
+        if not _may_have_daemon():
+            raise MachineError("no Docker daemon is running. Start one, or set DOCKER_HOST.")
         from tvm_repro.sandbox.containers import Docker
 
         docker = Docker(base_image, cache, progress)
@@ -42,3 +42,9 @@ def first_available(names: tuple[str, ...], base_image: str, cache: Cache, progr
         except MachineError:
             continue
     return open_sandbox(names[-1], base_image, cache, progress)
+
+
+def _may_have_daemon() -> bool:
+    """Whether any of the places that Docker's SDK looks in could name one."""
+    contexts = Path(os.environ.get("DOCKER_CONFIG") or Path.home() / ".docker", "contexts/meta")
+    return "DOCKER_HOST" in os.environ or any(map(os.path.exists, ("/var/run/docker.sock", contexts)))

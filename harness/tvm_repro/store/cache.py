@@ -24,6 +24,9 @@ from tvm_repro.settings import typed_path
 
 T = TypeVar("T")
 _SCRATCH = "scratch"
+_SIZES = "sizes"
+_Sizes = dict[str, tuple[float, int]]
+"""The last use and the size of each entry, when it was last measured."""
 _MARK = "facts/tvm-repro.tag"
 # In a cache that has no mark yet, every name holds a key. A file manager may have added hidden ones.
 _OUR_NAME = re.compile(r"[0-9a-f]{32}|^\.")
@@ -90,7 +93,10 @@ class Cache:
             _lock_of(path).write_text(label, "utf-8")
             path.mkdir(exist_ok=True)
             self.grew = True
-            yield path
+            try:
+                yield path
+            finally:
+                _lock_of(path).touch()
 
     @contextmanager
     def scratch(self) -> Iterator[Path]:
@@ -126,23 +132,22 @@ class Cache:
 
     def entries(self) -> list[Entry]:
         """Every entry, the longest unused first."""
-        found = []
-        for lock in self._entries.glob("*/*.lock"):
-            path = lock.with_suffix("")
-            if path.is_dir() and path.parent.name != _SCRATCH:
-                label = lock.read_text("utf-8")
-                found.append(Entry(path.parent.name, label, path, _size(path), lock.stat().st_mtime))
-        return sorted(found, key=lambda entry: entry.used)
+        return self._measured({})
 
     def prune(self, size: int) -> list[Entry]:
         """Remove the longest unused entries until the rest fit in `size` bytes. Entries in use stay."""
-        entries = self.entries()
-        excess = sum(entry.size for entry in entries) - size
+        # Measuring everything takes seconds, so earlier sizes may show that there is nothing to do.
+        entries = self._measured(self.recall(_SIZES, _Sizes) or {})
         removed = []
-        for entry in entries:
-            if (excess > 0 or size == 0) and self._remove(entry.path):
-                removed.append(entry)
-                excess -= entry.size
+        if size == 0 or sum(entry.size for entry in entries) > size:
+            entries = self.entries()
+            excess = sum(entry.size for entry in entries) - size
+            for entry in entries:
+                if (excess > 0 or size == 0) and self._remove(entry.path):
+                    removed.append(entry)
+                    excess -= entry.size
+        # A removal enlarges the shares of the entries that link to the same files.
+        self.remember(_SIZES, {} if removed else {str(each.path): (each.used, each.size) for each in entries})
         return removed
 
     def sweep(self) -> None:
@@ -156,6 +161,19 @@ class Cache:
         with self._guard:
             while self._held:
                 self._held.popitem()[1].close()
+
+    def _measured(self, known: _Sizes) -> list[Entry]:
+        """An entry's known size holds if no run has used it since."""
+        found = []
+        for lock in self._entries.glob("*/*.lock"):
+            path = lock.with_suffix("")
+            if path.is_dir() and path.parent.name != _SCRATCH:
+                used = lock.stat().st_mtime
+                then, size = known.get(str(path), (None, 0))
+                if then != used or path in self._held:
+                    size = _size(path)
+                found.append(Entry(path.parent.name, lock.read_text("utf-8"), path, size, used))
+        return sorted(found, key=lambda entry: entry.used)
 
     def _remove(self, path: Path) -> bool:
         try:

@@ -98,7 +98,7 @@ class Declarations : public ASTConsumer {
     if (diagnostics.getNumErrors() > errors) report("leave", ended, "it does not compile there");
     errors = diagnostics.getNumErrors();
     if (++ended < units) return;
-    guard.finish();
+    if (units > 1) guard.finish();
     labels.finish(guard.declarers);
     sight.showEverything();
     // Most of the time goes into the instances and the code, which are still to come.
