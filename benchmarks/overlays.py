@@ -20,7 +20,7 @@ def measure(run: Run) -> Iterator[Figure]:
 
 
 def overlay_seconds(run: Run) -> float:
-    """The CPU time of a first patch's answer: its units, its control, and the runs on both and on the wheel."""
+    """The CPU time of a first answer: the overlay, its control, and the runs on both and on the wheel."""
     return _answer_seconds(run, [23])[0]
 
 

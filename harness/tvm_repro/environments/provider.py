@@ -78,7 +78,7 @@ class Environments:
 
     def installation(self, base: Interpreter) -> interpreters.Installation:
         if base.python not in self._installations:
-            self._installations[base.python] = interpreters.inspect(base.python)
+            self._installations[base.python] = interpreters.inspect(base.python, self._cache)
         return self._installations[base.python]
 
     def _patches_libraries(self, spec: Spec) -> bool:

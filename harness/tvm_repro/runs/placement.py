@@ -8,6 +8,7 @@ from tvm_repro.environments.packages import Pins, layers_of, name_of
 from tvm_repro.environments.provider import Environments
 from tvm_repro.environments.specs import Interpreter
 from tvm_repro.runs.jobs import Task
+from tvm_repro.runs.own_builds import own_stages
 from tvm_repro.runs.server import Housing, Placed, Stage
 
 
@@ -23,8 +24,9 @@ class Placer:
         recipe, base = task.recipe, task.recipe.spec.base
         stranger = None if recipe.trusted and task.case.trusted else f"{recipe.key}-{task.case.script.digest}"
         if isinstance(base, Interpreter):
-            housing = Housing(self._environments.installation(base), False, task.limits.memory, stranger)
-            return Placed(task, housing, stages=tuple(Stage(modules=(name,)) for name in task.case.preload))
+            installation = self._environments.installation(base)
+            housing = Housing(installation, False, task.limits.memory, stranger)
+            return Placed(task, housing, stages=own_stages(task.case, installation.loads))
         if recipe.key not in self._tvms:
             self._tvms[recipe.key] = self._environments.prepare(recipe)
         tvm = self._tvms[recipe.key]
