@@ -6,10 +6,14 @@ from typing import Protocol
 
 
 class Update(Protocol):
+    """Tells how far a step is."""
+
     def __call__(self, done: int, total: int) -> None: ...
 
 
 class Progress(Protocol):
+    """Where long work says what it is doing."""
+
     def say(self, line: str) -> None:
         """Show a line that stays."""
 
@@ -18,6 +22,8 @@ class Progress(Protocol):
 
 
 class Silent:
+    """A `Progress` that shows nothing."""
+
     def say(self, line: str) -> None:
         pass
 

@@ -55,11 +55,18 @@ def test_a_test_gets_only_the_files_and_packages_that_it_uses(tmp_path):
         "t/parts/helper.py": "import scipy",
         "t/model.bin": "",
         "t/diary.txt": "",
+        "conftest.py": "OTHERS = 't', 'u/test_y.py'",
+        "u/test_y.py": "import torch",
     }
     for name, text in files.items():
         write(tmp_path / name, text)
     (case,) = find_cases(["t/test_x.py::test_a"])
-    assert [file.name for file in case.files] == ["t/model.bin", "t/parts/__init__.py", "t/parts/helper.py"]
+    assert [file.name for file in case.files] == [
+        "conftest.py",
+        "t/model.bin",
+        "t/parts/__init__.py",
+        "t/parts/helper.py",
+    ]
     assert case.requirements == ("onnx", "scipy")
 
 

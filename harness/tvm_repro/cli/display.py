@@ -18,6 +18,8 @@ _LINE_SECONDS = 20
 
 
 class Display:
+    """The `Progress` that commands use. Several threads may report to it."""
+
     def __init__(self) -> None:
         self._live = sys.stderr.isatty()
         self._guard = threading.Lock()
@@ -40,7 +42,9 @@ class Display:
             now = time.monotonic()
             started, before = first = first or (now, done)
             left = timedelta(seconds=round((now - started) * (total - done) / max(done - before, 1)))
-            status = f"{title}: {done}/{total}" + f", about {left} left" * (before < done < total)
+            status = f"{title}: {done}/{total}"
+            if before < done < total:
+                status += f", about {left} left"
             if self._live:
                 self._show(token, status)
             elif now - spoken > _LINE_SECONDS:

@@ -18,8 +18,7 @@ class Quantity(click.ParamType):  # type: ignore[type-arg]
     """A number with a unit, such as `4G` or `30m`."""
 
     def __init__(self, name: str, units: dict[str, int], example: str, most: int, zero: bool = False) -> None:
-        self._zero = zero
-        self.name, self._units, self._example, self._most = name, units, example, most
+        self.name, self._units, self._example, self._most, self._zero = name, units, example, most, zero
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
         found = re.fullmatch(r"(\d{1,15}(?:\.\d+)?) *([a-z]?)(?:i?b)?", str(value).strip().lower())

@@ -16,7 +16,9 @@ if TYPE_CHECKING:
     from tvm_repro.history.repository import History
 
 _ROOT_MARKS = (".git", "pytest.ini", "pyproject.toml")
-_IN_THE_CLONE = re.compile(r"(?:pr:(?P<pull>[0-9]+)|(?:git:)?(?P<rev>[^:]+)):(?P<path>[^:]+)")
+_IN_THE_CLONE = re.compile(
+    r"(?:pr:(?P<pull>[0-9]+)|(?:git:)?(?P<rev>[^:]+)):(?P<path>(?!/)[^:]*(?:test[^:]*|\.py))"
+)
 _OWN_METADATA = re.compile(rb"^# /// script\s", re.MULTILINE)
 _DEFINES_TESTS = re.compile(rb"^(def test|class Test)", re.MULTILINE)
 _STARTS_ITSELF = re.compile(rb"__main__|\.main\(|^(test\w*|main)\(", re.MULTILINE)
@@ -38,7 +40,7 @@ class PytestFinder:
             root = project_root(Path(place))
             suite, path = self.on_disk(root), Path(place).resolve().relative_to(root).as_posix()
         elif self._history and (found := _IN_THE_CLONE.fullmatch(place)):
-            if found["rev"] in ("git", "pr", "env"):
+            if found["rev"] in ("git", "pr", "env", "fast", "release"):
                 return None
             suite = self.at(f"pr:{found['pull']}" if found["pull"] else found["rev"])
             path = posixpath.normpath(found["path"])

@@ -141,7 +141,9 @@ class Suite:
                 named = posixpath.normpath(posixpath.join(posixpath.dirname(path), text))
                 # Not a folder that the file itself is in, as "" and ".." are.
                 if not named.startswith(("/", "..")) and named != "." and not path.startswith(f"{named}/"):
-                    found += [named, *filterfalse(is_test_file, self.tree.below(named))]
+                    # The folders that a conftest.py names are those of other tests.
+                    inside = [] if path.endswith("conftest.py") else self.tree.below(named)
+                    found += filterfalse(is_test_file, [named, *inside])
                 if "pytest_plugins" in statement.words:
                     found += _module_files(path, text)
             self._mentions[path, statement.lines] = sorted(set(filter(self.tree.has, found)))

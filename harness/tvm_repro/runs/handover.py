@@ -10,11 +10,12 @@ from tvm_repro.environments.specs import Spec
 from tvm_repro.errors import UsageError
 from tvm_repro.repros.case import Case, File, make_case
 from tvm_repro.repros.suites import together
+from tvm_repro.runs.channel import files_mount
 from tvm_repro.runs.jobs import Job
 from tvm_repro.runs.placement import Placer
 from tvm_repro.runs.server import CASE_ENVIRONMENT, import_path, launch_for, layer_mount, stage_files
 from tvm_repro.runs.workbench import Workbench
-from tvm_repro.sandbox.protocol import ENVIRONMENT, Mount
+from tvm_repro.sandbox.protocol import ENVIRONMENT
 
 # `python` must mean the environment's interpreter, whatever the system calls so.
 _SHELL = """
@@ -30,14 +31,14 @@ def bare_case() -> Case:
     return make_case("import", File.of("import_tvm.py", b"import tvm\n"))
 
 
-def open_shell(bench: Workbench, spec: Spec, cases: Sequence[Case] | Case | None) -> int:
+def open_shell(bench: Workbench, spec: Spec, cases: Sequence[Case]) -> int:
     """A shell with the files and the packages of all the cases."""
-    case = cases if isinstance(cases, Case) else _joined(cases) if cases else None
+    case = _joined(cases) if cases else None
     placed = Placer(bench.environments).place(bench.runner.task(Job(case or bare_case(), spec)))
     with bench.cache.scratch() as scratch:
         if case:
             stage_files(case, scratch)
-        files = Mount(scratch, "/opt/files")
+        files = files_mount(scratch)
         launch = launch_for(bench.sandbox, placed.housing, (), (files, *map(layer_mount, placed.mounts)))
         paths = {"PYTHONPATH": os.pathsep.join(reversed(import_path(bench.sandbox, placed)))}
         argv = ("/bin/sh", "-c", _SHELL, "sh", shlex.join(launch.argv), bench.sandbox.where(files))
@@ -67,6 +68,8 @@ def export_image(bench: Workbench, spec: Spec, case: Case, tag: str | None) -> s
             f"{case} needs shims on {spec} ({', '.join(outcome.shims)}), and an image runs it plainly"
         )
     bench.progress.say(f"{case} on {spec}: {outcome.verdict}")
+    # The spec that answered may be an overlay's, where the one given would need a build.
+    job = replace(job, spec=outcome.recipe.spec) if outcome.recipe else job
     task, images, packages = bench.runner.task(job), bench.sandbox.images, bench.environments.packages
     image = images.system(task.recipe.toolchain)
     for pins in layers_of(task.packages):

@@ -44,7 +44,9 @@ class LocalExecutor:
 
     def built(self) -> Built:
         checkouts = self._environments.checkouts
-        return Built(checkouts.native_builds, checkouts.units_compiled)
+        return Built(
+            checkouts.native_builds, checkouts.units_compiled + self._environments.overlays.units_compiled
+        )
 
     def observe(self, tasks: Sequence[Task]) -> Iterator[Result]:
         self._health.forget_outages()
@@ -109,11 +111,21 @@ class LocalExecutor:
             return self._observe(placed, layers)
 
     def _observe(self, placed: Placed, layers: frozenset[Path]) -> Observation:
-        self._health.require(placed, lambda check: self._run(check, layers))
+        self._health.require(placed, lambda check: self._check(check, placed, layers))
         observation = self._run(placed, layers)
         if wants_shims(placed.task, observation):
             return structs.replace(observation, shimmed=self._run(placed, layers, shims=True))
         return observation
+
+    def _check(self, check: Placed, placed: Placed, layers: frozenset[Path]) -> Observation:
+        """A health check, from the task's own parent where it can be, so that a new TVM is imported once."""
+        stages = placed.stages[: _through_tvm(placed)]
+        if stages and (check.housing, check.folders) == (placed.housing, placed.folders):
+            observation = self._run(replace(check, stages=stages), layers)
+            # A failure may come from the task's other imports.
+            if not observation.status:
+                return observation
+        return self._run(check, layers)
 
     def _run(self, placed: Placed, layers: frozenset[Path], shims: bool = False) -> Observation:
         server = self._pool.take(placed, layers)
@@ -140,6 +152,10 @@ def _lanes(items: list[_Item]) -> Iterator[Lane[_Item]]:
         first = group[0][1]
         seconds = sum(preload.get(name, {}).get("seconds", 0) for s in first.stages for name in s.modules)
         yield Lane(deque(group), 0 if first.task.cold else seconds // _TASK_SECONDS)
+
+
+def _through_tvm(placed: Placed) -> int:
+    return next((n + 1 for n, stage in enumerate(placed.stages) if stage.modules == ("tvm",)), 0)
 
 
 def _order(stage: Stage) -> tuple[str, tuple[str, ...], str]:

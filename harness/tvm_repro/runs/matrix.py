@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
 
+from tvm_repro.environments.recipe import OVERLAY
 from tvm_repro.environments.series import find_series
 from tvm_repro.environments.specs import Spec, parse_spec
 from tvm_repro.reports import files
@@ -117,10 +118,11 @@ def command_for(settings: Settings, case: Case, specs: Sequence[Spec], repeat: i
         else:
             words += ["--tvm", str(spec)]
     words += [word for package in settings.packages for word in ("--with", package)]
+    profile = specs[0].profile if specs[0].profile != OVERLAY else None
     for option, value, default in (
         ("--repo", settings.repo, None),
         ("--sandbox", settings.sandbox, usual.sandbox),
-        ("--profile", specs[0].profile or settings.profile, usual.profile),
+        ("--profile", profile or settings.profile, usual.profile),
         ("--timeout", settings.timeout, None),
         ("--memory", settings.memory, usual.memory),
         ("--repeat", repeat, 1),

@@ -37,8 +37,12 @@ class Records:
         self._results, self._sandbox = results, sandbox
 
     def key(self, task: Task) -> str:
+        case = task.case
+        # The other tests of a stranger's file share its sandbox, and must not speak for another file's copy.
+        origin = (case.test.rev, case.test.file_digest) if case.test and not case.trusted else None
         return key_of(
-            task.case.digests,
+            # A script's metadata is in its text, and a test's comes from elsewhere.
+            (case.digests, origin, case.metadata if case.test else None),
             (task.recipe.key, task.packages, task.tvm_packages),
             (self._sandbox.name, self._sandbox.identity(task.recipe.toolchain), agent_key()),
             (task.limits, task.shims and _renames_key(), task.tool, task.arguments),

@@ -11,6 +11,8 @@ _WORTH_COPYING_SECONDS = 15
 
 
 class Dispatch:
+    """The tasks that no worker has yet, in a queue for each environment."""
+
     def __init__(self, tasks: Sequence[Task]) -> None:
         self._tasks = tasks
         self._queues: dict[str, deque[int]] = {}
