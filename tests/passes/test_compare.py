@@ -61,3 +61,23 @@ def test_an_ill_formed_module_is_traced_to_the_last_pass_that_broke_it():
     assert trace("a", *steps, problems="bde").ill_formed("Fails", 4).after == "Again"
     assert trace("a", *steps, problems="abcde").ill_formed("Fails", 4).after is None
     assert trace("a", *steps, problems="bd").ill_formed("Fails", 4) is None
+
+
+def test_a_module_that_no_pass_gave_back_is_not_called_the_input():
+    def origin(*steps):
+        events = tuple(Event(*step) for step in steps)
+        modules = {"good": Module(), "bad": Module("no such variable"), "part": Module("no such variable")}
+        found = Trace(events, modules).ill_formed("Fails", 9)
+        return found.after, found.following
+
+    start = ("before", "Legalize", 0, 0, "good")
+    # Built inside a pass, cut out of a pass's result, and made between two passes.
+    assert origin(start, ("before", "Fails", 9, 1, "bad")) == ("Legalize", None)
+    assert origin(start, ("after", "Legalize", 0, 0, "bad"), ("before", "Fails", 9, 0, "part")) == (
+        "Legalize",
+        None,
+    )
+    assert origin(start, ("after", "Legalize", 0, 0, "good"), ("before", "Fails", 9, 0, "bad")) == (
+        None,
+        "Legalize",
+    )

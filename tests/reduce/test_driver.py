@@ -3,6 +3,7 @@ from pathlib import Path
 import pytest
 
 from tests.standins.passes import corpus_job, script_job
+from tests.support import write
 from tvm_repro.environments.specs import parse_spec
 from tvm_repro.errors import UsageError
 from tvm_repro.reduce.driver import reduce_case
@@ -70,3 +71,28 @@ def test_a_tvm_on_which_it_fails_is_refused_as_the_passing_one(bench):
 def test_a_repro_with_several_cases_is_refused_with_their_names(bench):
     with pytest.raises(UsageError, match="20260/fold_constant, 20260/reshape_to_tensor"):
         reduce_case(bench, find_cases(["20260"]), [parse_spec("0.26.0")], 1)
+
+
+TEST_FILE = """
+    import tvm
+
+    def test_other():
+        pass
+
+    def test_it(zero):
+        noise = tvm.tirx.const(2)
+        fails = tvm.transform.module_pass(lambda m, _: tvm.tirx.const(1) // zero, opt_level=0, name="Divide")
+        fails(tvm.IRModule())
+"""
+
+
+def test_a_test_is_explained_and_reduced_as_a_script_is(cli, tmp_path):
+    write(tmp_path / "tests/conftest.py", "import pytest\n\n@pytest.fixture\ndef zero():\n    return 0\n")
+    write(tmp_path / "tests/test_it.py", TEST_FILE)
+    target = ["tests/test_it.py::test_it", "--tvm", "0.26.0"]
+    (found,) = cli.report("passes", *target)["diagnoses"]
+    assert found["cell"]["stage"] == "Divide"
+    result = cli.report("reduce", *target, "--jobs", 1)["script"]["path"]
+    assert "noise" not in (tmp_path / result.partition("::")[0]).read_text()
+    (cell,) = cli.report("run", result, "--tvm", "0.26.0")["cells"]
+    assert cell["signature"] == found["cell"]["signature"]

@@ -17,6 +17,8 @@ _MOST_BYTES = 24 << 20
 
 
 class Save(Watch):
+    """Notes the module, context and maker of the chosen passes."""
+
     def __init__(self, options: dict[str, Any], note: Note) -> None:
         super().__init__(options, note)
         self._numbers = options["numbers"]

@@ -17,6 +17,8 @@ _MOST_TEXT = 12 << 20
 
 
 class Trace(Watch):
+    """Notes each module that goes into or comes out of a pass."""
+
     def __init__(self, options: dict[str, Any], note: Note) -> None:
         super().__init__(options, note)
         self._options = options

@@ -13,6 +13,8 @@ _MOST_FAILURES = 20
 
 
 class Watch(Listener):
+    """Keeps the list of running passes, and notes each change of it."""
+
     def __init__(self, options: dict[str, Any], note: Note) -> None:
         self.note = note
         self.running: list[dict[str, Any]] = []

@@ -13,6 +13,8 @@ _MOST_EVENTS = 4000
 
 @dataclass(frozen=True)
 class Divergence:
+    """The first point at which two traces differ."""
+
     kind: Literal["input", "after", "unmatched", "none", "unknown"]
     """`input`: what is handed to a pass differs. `unmatched`: only one run has the pass."""
     name: str | None = None

@@ -70,7 +70,9 @@ def compare(bench: Workbench, case: Case, old: Spec, new: Spec) -> Comparison:
     diff = found.diff(str(old), str(new))
     texts = {"old.txt": found.old, "new.txt": found.new, "ir.diff": diff} if diff else {}
     folder = folder_for(bench.settings.out, "passes", jobs[1])
-    paths = write_files(folder, (File.of(name, text.encode()) for name, text in texts.items()))
+    paths = write_files(
+        bench.settings.out, folder, (File.of(name, text.encode()) for name, text in texts.items())
+    )
     return Comparison(cells[0], cells[1], found.kind, found.name, diff, paths.get("ir.diff"), found.reason)
 
 
@@ -82,7 +84,7 @@ def _inside_pass(bench: Workbench, plain: Outcome) -> Diagnosis:
         return Diagnosis(record(bench, plain), reason=vague if alike(plain, watched) else _DISTURBED)
     *around, failing = running
     found = replay.find_replay(runner, plain, running)
-    paths = write_files(folder_for(bench.settings.out, "passes", job), found.files())
+    paths = write_files(bench.settings.out, folder_for(bench.settings.out, "passes", job), found.files())
     return Diagnosis(
         record(bench, plain, failing.name),
         within=tuple(each.name for each in around),

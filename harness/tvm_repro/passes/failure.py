@@ -18,6 +18,8 @@ _LEAST_SECONDS = 10
 
 @dataclass(frozen=True)
 class Failure:
+    """A failed run, and where its traceback places it."""
+
     observation: Observation
     raised: Raised | None
     """None for a crash, a hang or a wrong output."""

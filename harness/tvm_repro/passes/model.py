@@ -10,6 +10,8 @@ from tvm_repro.reports.model import SCHEMA, Cell
 
 
 class Diagnosis(msgspec.Struct, frozen=True):
+    """Where one case fails on one TVM."""
+
     cell: Cell
     within: tuple[str, ...] = ()
     """The passes around the failing one, outermost first."""
@@ -30,6 +32,8 @@ class Diagnosis(msgspec.Struct, frozen=True):
 
 
 class Comparison(msgspec.Struct, frozen=True):
+    """Where the passes of two TVMs first part ways on one case."""
+
     old: Cell
     new: Cell
     kind: Literal["input", "after", "unmatched", "none", "unknown"]
@@ -46,6 +50,8 @@ class Comparison(msgspec.Struct, frozen=True):
 
 
 class PassReport(msgspec.Struct, frozen=True):
+    """All that one command found."""
+
     schema: int = SCHEMA
     diagnoses: tuple[Diagnosis, ...] = ()
     comparisons: tuple[Comparison, ...] = ()

@@ -10,6 +10,8 @@ _T = TypeVar("_T")
 
 
 class Running(msgspec.Struct, frozen=True):
+    """A pass that has started and not ended."""
+
     name: str
     number: int
     """How many passes started before it."""
@@ -17,12 +19,16 @@ class Running(msgspec.Struct, frozen=True):
 
 
 class Unwound(msgspec.Struct, frozen=True):
+    """An exception, with the passes that it ended."""
+
     line: str
     """The start of the exception's message."""
     running: tuple[Running, ...]
 
 
 class Watched(msgspec.Struct, frozen=True):
+    """What the tool `pass_watch` noted."""
+
     names: tuple[str, ...] = ()
     running: tuple[Running, ...] = ()
     failures: tuple[Unwound, ...] = ()

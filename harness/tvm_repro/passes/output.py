@@ -16,11 +16,11 @@ def folder_for(out: Path, command: str, job: Job) -> Path:
     return out.joinpath(command, *log.with_suffix("").parts[1:])
 
 
-def write_files(folder: Path, contents: Iterable[File]) -> dict[str, str]:
-    """Gives the path of each name."""
+def write_files(out: Path, folder: Path, contents: Iterable[File]) -> dict[str, str]:
+    """Gives the path of each name. `folder` lies in `out`."""
     paths = {}
     for file in contents:
-        files.write(folder / file.name, file.data)
+        files.write(folder / file.name, file.data, out)
         paths[file.name] = str(folder / file.name)
     return paths
 

@@ -20,11 +20,15 @@ TEXT = "module.txt"
 
 
 class Argument(msgspec.Struct, frozen=True):
+    """A value that a pass or its context was given, as text or JSON."""
+
     kind: Literal["plain", "target", "object"]
     value: Any
 
 
 class Maker(msgspec.Struct, frozen=True):
+    """The call that makes a pass."""
+
     path: Annotated[str, msgspec.Meta(pattern=r"\Atvm(_tirx)?(\.[A-Za-z_]\w*)+\Z")]
     arguments: tuple[Argument, ...] = ()
     named: dict[Annotated[str, msgspec.Meta(pattern=r"\A\w+\Z")], Argument] = {}
@@ -47,6 +51,8 @@ class Input(msgspec.Struct, frozen=True):
 
 @dataclass(frozen=True)
 class Replay:
+    """A saved pass, and how it fared when it ran alone."""
+
     input: Input | None
     outcome: Outcome | None = None
     """Of the script, if that fails as the case does."""
@@ -101,15 +107,15 @@ def replay_case(case: Case, saved: Input, maker: Maker) -> Case:
         return readers[argument.kind].format(argument.value)
 
     imported = case.metadata.imported or (None if case.trusted else case.location)
-    metadata = msgspec.structs.replace(case.metadata, files=(MODULE,), imported=imported)
+    metadata = msgspec.structs.replace(
+        case.metadata, files=(MODULE,), imported=imported, test=None, compare=False, retarget=False
+    )
     header = tomli_w.dumps({"tool": {"tvm-repro": msgspec.to_builtins(metadata)}})
     config = ", ".join(f"{key!r}: {literal(value)}" for key, value in saved.config.items())
-    context = [
-        f"opt_level={saved.level}",
-        *[f"required_pass={saved.required!r}"] * bool(saved.required),
-        *[f"disabled_pass={saved.disabled!r}"] * bool(saved.disabled),
-        *[f"config={{{config}}}"] * bool(config),
-    ]
+    options = {"required_pass": saved.required, "disabled_pass": saved.disabled}
+    context = [f"opt_level={saved.level}", *(f"{key}={names!r}" for key, names in options.items() if names)]
+    if config:
+        context.append(f"config={{{config}}}")
     scopes = [
         f"{core}.transform.PassContext({', '.join(context)})",
         *map(literal, filter(None, [saved.target])),

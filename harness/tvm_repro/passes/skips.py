@@ -21,6 +21,8 @@ _BATCH = 4
 
 
 class Skips(msgspec.Struct, frozen=True):
+    """The passes of a case, by what skipping each one did."""
+
     leads: tuple[str, ...] = ()
     """Skipping one of these makes the case pass."""
     innocent: tuple[str, ...] = ()

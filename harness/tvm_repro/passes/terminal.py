@@ -7,6 +7,7 @@ from click import style
 from tvm_repro.passes.failure import outside_stages
 from tvm_repro.passes.model import Comparison, Diagnosis, PassReport
 from tvm_repro.passes.skips import Skips
+from tvm_repro.passes.trace import IllFormed
 from tvm_repro.reports.model import Cell
 from tvm_repro.reports.text import one_line, printable
 
@@ -44,10 +45,9 @@ def _findings(found: Diagnosis) -> Iterator[str]:
     elif not found.answered:
         yield f"where: unknown, because {found.reason}"
     elif stage:
-        yield f"where: {stage}" + f" (inside {' > '.join(found.within)})" * bool(found.within)
+        yield f"where: {stage} (inside {' > '.join(found.within)})" if found.within else f"where: {stage}"
     if ill := found.ill_formed:
-        since = f"since {ill.after}" if ill.after else "before any pass changed it"
-        yield f"its input was already ill-formed, {since}: {ill.problem[:_WIDEST]}"
+        yield f"{_origin(ill)}: {ill.problem[:_WIDEST]}"
     if found.module:
         yield f"module: {found.module}"
     if found.replay:
@@ -56,6 +56,14 @@ def _findings(found: Diagnosis) -> Iterator[str]:
         yield f"no {'skips' if stage in outside_stages() else 'replay'}: {found.reason}"
     if found.skips:
         yield from _skips(found.skips)
+
+
+def _origin(ill: IllFormed) -> str:
+    if ill.after:
+        return f"the pass {ill.after} made the module ill-formed"
+    if ill.following:
+        return f"it was handed an ill-formed module, which the build or the script made after {ill.following}"
+    return "the module was already ill-formed when the first pass got it"
 
 
 def _skips(skips: Skips) -> Iterator[str]:
@@ -71,10 +79,11 @@ def _skips(skips: Skips) -> Iterator[str]:
 def _comparison(found: Comparison) -> Iterator[str]:
     yield from heading(found.old)
     yield from heading(found.new)
-    yield one_line(_FINDINGS[found.kind].format(found.at) + f": {found.reason}" * bool(found.reason))
+    finding = _FINDINGS[found.kind].format(found.at)
+    yield one_line(f"{finding}: {found.reason}" if found.reason else finding)
     lines = found.diff.splitlines()
     for line in lines[:_MOST_DIFF_LINES]:
-        shown = printable(line[:_WIDEST]) + "..." * (len(line) > _WIDEST)
+        shown = printable(f"{line[:_WIDEST]}..." if len(line) > _WIDEST else line)
         yield style(shown, fg={"+": "green", "-": "red"}.get(line[:1]))
     if found.path:
         yield one_line(f"all {len(lines)} lines of the diff: {found.path}")

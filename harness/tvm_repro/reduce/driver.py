@@ -68,10 +68,14 @@ def reduce_case(bench: Workbench, cases: Sequence[Case], specs: Sequence[Spec], 
 def _reduce_script(bench: Workbench, oracle: Oracle, folder: Path) -> tuple[Outcome | None, Shrunk | None]:
     case = oracle.failing.job.case
     # A name of its own, so that no choice of --out makes it the original.
-    name = f"{case.name}_reduced.py"
+    name = f"{case.script.name.removesuffix('.py')}_reduced.py"
 
     def variant(text: str, files: tuple[File, ...]) -> Case:
-        return replace(make_case(case.repro, File.of(name, text.encode()), files), trusted=case.trusted)
+        made = replace(make_case(case.repro, File.of(name, text.encode()), files), trusted=case.trusted)
+        if not case.test:
+            return made
+        test = replace(case.test, path=name, file_digest=made.script.digest)
+        return replace(made, test=test, requirements=case.requirements, preload=case.preload)
 
     source = as_utf8(case.source)
     files = _needed_files(oracle, lambda files: variant(source, files))
@@ -80,9 +84,11 @@ def _reduce_script(bench: Workbench, oracle: Oracle, folder: Path) -> tuple[Outc
     if not outcome:
         return None, None
     result = outcome.job.case
-    paths = write_files(folder, [result.script, *result.files])
+    paths = write_files(bench.settings.out, folder, [result.script, *result.files])
     before, after = ({"lines": code_lines(each.source)} for each in (case, result))
-    return outcome, Shrunk(paths[name], before, after, finished)
+    return outcome, Shrunk(
+        f"{paths[name]}::{case.name}" if case.test else paths[name], before, after, finished
+    )
 
 
 def _needed_files(oracle: Oracle, variant: Callable[[tuple[File, ...]], Case]) -> tuple[File, ...]:
@@ -124,7 +130,7 @@ def _reduce_module(bench: Workbench, oracle: Oracle, folder: Path, report: Reduc
     # Saving it again drops the nodes that nothing uses, and gives its text.
     last = _replay(bench.runner, outcome) if outcome else first
     last = last if last.outcome else first
-    paths = write_files(folder, last.files())
+    paths = write_files(bench.settings.out, folder, last.files())
     saved = (last.input and last.input.json) or text
     before, after = (
         dict(zip(("functions", "bindings"), modules.size(each), strict=True)) for each in (text, saved)

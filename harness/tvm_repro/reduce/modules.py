@@ -20,6 +20,8 @@ _LINKS = (
 
 
 class Graph:
+    """A module in the JSON form that TVM saves, as nodes that can be edited."""
+
     def __init__(self, text: str) -> None:
         self._whole = json.loads(text)
         self.nodes: list[dict[str, Any]] = self._whole["nodes"]

@@ -30,6 +30,8 @@ class Witness:
 
 @dataclass(frozen=True)
 class Oracle:
+    """Runs smaller cases, and holds each against the failure of the original."""
+
     runner: Runner
     failing: Outcome
     stage: str | None

@@ -10,6 +10,8 @@ from tvm_repro.reports.text import one_line
 
 
 class Shrunk(msgspec.Struct, frozen=True):
+    """A script or module, with its size before and after."""
+
     path: str
     before: dict[str, int]
     after: dict[str, int]
@@ -18,6 +20,8 @@ class Shrunk(msgspec.Struct, frozen=True):
 
 
 class Reduction(msgspec.Struct, frozen=True):
+    """The report of `tvm-repro reduce`."""
+
     cell: Cell
     schema: int = SCHEMA
     script: Shrunk | None = None

@@ -14,12 +14,16 @@ _SEPARATOR = re.compile(rb"([ \t]*;[ \t]*)?")
 
 
 class Cut(NamedTuple):
+    """A stretch of a script, and what takes its place."""
+
     start: int
     end: int
     new: bytes = b""
 
 
 class Source:
+    """A script's text and tree, from which cuts are made."""
+
     def __init__(self, text: str) -> None:
         self.data = text.encode()
         self.tree = _parse(text)

@@ -8,7 +8,7 @@ from tvm_repro.settings import Settings
 
 @click.command()
 @with_settings
-@click.argument("target", metavar="ISSUE | ISSUE/CASE | SCRIPT")
+@click.argument("target", metavar="ISSUE | ISSUE/CASE | SCRIPT | TEST")
 @tvm_option
 @click.option("--budget", type=DURATION, default="5m", help="Start no more skips after this. Default: 5m.")
 @json_option
@@ -22,19 +22,19 @@ def passes(settings: Settings, target: str, tvms: tuple[str, ...], budget: float
     from tvm_repro.passes.diagnose import explain
     from tvm_repro.passes.output import write_json
     from tvm_repro.passes.terminal import render
-    from tvm_repro.repros.corpus import find_cases
+    from tvm_repro.runs.selection import choose_cases
     from tvm_repro.runs.workbench import open_workbench
 
-    cases, specs = find_cases([target]), [parse_spec(text) for text in tvms or ["latest"]]
+    specs = [parse_spec(text) for text in tvms or ["latest"]]
     with open_workbench(settings, Display(), specs) as bench:
-        report = explain(bench, cases, specs, budget)
+        report = explain(bench, choose_cases(bench, [target]), specs, budget)
     _show(render(report), write_json(settings.out / "passes.json", report), as_json)
     return report.status
 
 
 @click.command()
 @with_settings
-@click.argument("target", metavar="ISSUE/CASE | SCRIPT")
+@click.argument("target", metavar="ISSUE/CASE | SCRIPT | TEST")
 @click.option("--tvm", default="latest", metavar="SPEC", help="A TVM on which it fails. Default: latest.")
 @click.option("--passes-on", metavar="SPEC", help="A TVM on which it must still pass. Default: a release.")
 @click.option("--budget", type=DURATION, default="10m", help="Stop shrinking after this. Default: 10m.")
@@ -51,12 +51,12 @@ def reduce(
     from tvm_repro.passes.output import write_json
     from tvm_repro.reduce.driver import reduce_case
     from tvm_repro.reduce.report import render
-    from tvm_repro.repros.corpus import find_cases
+    from tvm_repro.runs.selection import choose_cases
     from tvm_repro.runs.workbench import open_workbench
 
-    cases, specs = find_cases([target]), [parse_spec(text) for text in filter(None, [tvm, passes_on])]
+    specs = [parse_spec(text) for text in filter(None, [tvm, passes_on])]
     with open_workbench(settings, Display(), specs) as bench:
-        report = reduce_case(bench, cases, specs, budget)
+        report = reduce_case(bench, choose_cases(bench, [target]), specs, budget)
     _show(render(report), write_json(settings.out / "reduce.json", report), as_json)
     return report.status
 
