@@ -6,7 +6,7 @@ from itertools import pairwise, takewhile
 from tvm_repro.overlays.names import Name
 from tvm_repro.overlays.outline import Item, Kind
 from tvm_repro.overlays.refusal import NoOverlayError
-from tvm_repro.overlays.sources import Sources, is_unit
+from tvm_repro.overlays.sources import Sources, is_unit, reachable
 
 
 def users_of(sources: Sources, name: Name) -> set[str]:
@@ -88,16 +88,31 @@ def _users(sources: Sources, declarations: Iterable[tuple[str, Item]]) -> set[st
 
 
 def _holders(sources: Sources, scope: str, readers: set[str]) -> set[str]:
-    """The units that may have an object of a class: those that name it, unless a header hands it on."""
-    if not scope[:1].isupper():
+    """The units that may have an object of a class: those that name it, or a class that uses it."""
+    if not _is_class(scope):
         return _units(readers)
-    named = set(sources.spelling(scope, readers))
-    for header in named - _units(named):
-        items = sources.items(header)
-        nested = any(item.kind is Kind.CLASS and item.scope == scope for item in items)
-        if nested or any(scope in item.tokens and scope not in (item.scope, item.name) for item in items):
-            return _units(readers)
-    return _units(named)
+    found: set[str] = set()
+
+    def outer_classes(name: str) -> Iterator[str]:
+        for path in sources.spelling(name, readers):
+            if is_unit(path):
+                found.add(path)
+                continue
+            for item in sources.items(path):
+                if item.kind is Kind.CLASS and (item.scope == name or name in item.tokens):
+                    yield from filter(_is_class, (item.name, item.scope))
+                elif name in item.tokens and _is_class(item.scope):
+                    yield item.scope
+                elif name in item.tokens and item.tokens[1:] != (name,):
+                    found.update(_units(sources.readers([path])))
+
+    reachable([scope], outer_classes)
+    return found
+
+
+def _is_class(scope: str) -> bool:
+    """TVM writes its namespaces in lower case."""
+    return scope[:1].isupper()
 
 
 def _used_unnamed(sources: Sources, item: Item) -> bool:
@@ -111,7 +126,7 @@ def _used_unnamed(sources: Sources, item: Item) -> bool:
     # An override need not say that it is one.
     headers = (path for path in sources.spelling(item.name) if not is_unit(path))
     virtuals = (each for path in headers for each in sources.items(path) if each.is_virtual)
-    is_method = item.kind is Kind.FUNCTION and item.scope[:1].isupper()
+    is_method = item.kind is Kind.FUNCTION and _is_class(item.scope)
     return item.is_virtual or (is_method and any(each.name == item.name for each in virtuals))
 
 
