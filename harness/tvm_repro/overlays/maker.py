@@ -76,7 +76,9 @@ class Maker:
         self._check_earlier(self._key(order, False))
         old, new, _ = self._sides(order)
         rows = table("overlay")["seconds"]
-        units = len(_touched(old, new, order)) * (2 + rows["companions"])
+        touched = _touched(old, new, order)
+        callers = {caller for unit in touched for caller in usage.likely_callers(old, new, unit)}
+        units = len(touched) * (2 + rows["companions"]) + len(callers.difference(touched))
         first = not self._cache.recall(_used_fact(order), bool)
         return float(units * rows["unit"] + rows["linking"] + (rows["first-use"] if first else 0))
 

@@ -45,6 +45,19 @@ def users_of_change(old: Sources, new: Sources, header: str) -> set[str]:
     return _users(new, [(header, item) for item in changed])
 
 
+def likely_callers(old: Sources, new: Sources, unit: str) -> set[str]:
+    """A guess at the units that call what changed in a unit directly, since a private header offers it."""
+    changed = {(item.scope, item.name) for item in set(old.items(unit)) ^ set(new.items(unit))}
+    private = (path for path in new.read_by(unit) if path.startswith("src/") and not is_unit(path))
+    declared = [
+        (path, item)
+        for path in private
+        for item in new.items(path)
+        if item.kind is Kind.FUNCTION and (item.scope, item.name) in changed and "TVM_DLL" not in item.head
+    ]
+    return _users(new, declared)
+
+
 def definers_of(sources: Sources, name: Name) -> list[str]:
     """The units that may define a symbol, the likeliest first."""
     word = name.scope if name.name == "~" else name.name
