@@ -18,7 +18,7 @@ def opening(report: Report, quote: Quote) -> str:
         clauses = [*_since_the_baseline(report), *_searches(report, quote)]
     elif not cells:
         clauses = list(_searches(report, quote)) or ["Nothing ran"]
-    elif len({cell.repro for cell in cells}) == 1 and all(c.expected and not c.control for c in cells):
+    elif len({cell.repro for cell in cells}) == 1 and all(map(_is_reported_bug, cells)):
         return answer(report, quote)
     elif len({cell.name for cell in cells}) == 1:
         clauses = [*_one_case(cells, quote), *_searches(report, quote)]
@@ -36,6 +36,11 @@ def newest(report: Report) -> str | None:
     """The column of the newest release, or else the last that is not patched."""
     columns = report.columns()
     return next(reversed(releases_among(columns) or list(filter(is_plain, columns)) or columns), None)
+
+
+def _is_reported_bug(cell: Cell) -> bool:
+    """A test's repro is its file."""
+    return cell.expected and not cell.control and not cell.repro.endswith(".py")
 
 
 def _since_the_baseline(report: Report) -> Iterator[str]:
@@ -72,7 +77,10 @@ def _one_case(cells: Sequence[Cell], quote: Quote) -> list[str]:
 
 
 def _many_cases(report: Report, cells: Sequence[Cell], quote: Quote) -> Iterator[str]:
-    column = newest(report) or ""
+    answering = {cell.tvm for cell in cells if cell.verdict.answers}
+    column = (
+        newest(Report(cells=tuple(cell for cell in cells if cell.tvm in answering))) or newest(report) or ""
+    )
     there = [cell for cell in cells if cell.tvm == column]
     failing = sum(cell.fails for cell in there)
     passing = sum(cell.verdict is Verdict.PASS for cell in there)

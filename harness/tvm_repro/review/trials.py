@@ -64,7 +64,8 @@ class Trial:
             return Effect.PASSES if before is Side.PASSES and not self._uses_new_api else Effect.FIXED
         if before is Side.PASSES:
             return Effect.BROKEN
-        return Effect.NO_ANSWER if self.after.verdict is Verdict.INCOMPATIBLE else Effect.FAILS
+        mute = (Verdict.INCOMPATIBLE, Verdict.TIMEOUT, Verdict.LIMIT)
+        return Effect.NO_ANSWER if self.after.verdict in mute else Effect.FAILS
 
     @property
     def detail(self) -> str | None:
@@ -151,8 +152,7 @@ def missing_names(outcome: Outcome) -> set[str]:
 
 def _held(trial: Trial, after: Outcome, before: Outcome) -> Trial:
     again = replace(trial, after=after, before=before)
-    if again.effect is trial.effect or (
-        again.effect is Effect.PASSES and trial.after.verdict is Verdict.TIMEOUT
-    ):
+    only_slow = any(each and each.verdict is Verdict.TIMEOUT for each in (trial.before, trial.after))
+    if again.effect is trial.effect or (again.effect is Effect.PASSES and only_slow):
         return again
     return replace(again, doubt=f"repeated runs disagree: {trial.detail}")

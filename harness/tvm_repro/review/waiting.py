@@ -106,14 +106,13 @@ class Queue:
         while self._waiting:
             first, *_ = ordered = self._sorted()
             alike = [each for each in ordered if each.path == first.path and each.score >= first.score / 2]
-            batch = alike[:_BATCH]
+            batch = [each for each in alike if bool(each.case) == bool(first.case)][:_BATCH]
             chosen = set(map(id, batch))
             self._waiting = [each for each in self._waiting if id(each) not in chosen]
-            if unread := [each for each in batch if not each.case]:
-                self._waiting += [*(each for each in batch if each.case), *self._read(unread)]
-            elif cases := [
-                (each.case, each.role) for each in batch if each.case and self._is_worth(each, each.case)
-            ]:
+            if not first.case:
+                # In front, so that they run before others of the same score are read.
+                self._waiting[:0] = self._read(batch)
+            elif cases := [(e.case, e.role) for e in batch if e.case and self._is_worth(e, e.case)]:
                 return cases
         return []
 
