@@ -22,6 +22,8 @@ namespace tvm {
 int Hidden(int value);
 int Next();
 inline int Twice(int value) { return 2 * value; }
+inline int Noise() { static volatile int none = 0; return none; }
+inline const int kBias = Noise() + 40;
 template <typename T>
 int Through(T& object) { return object.Weight(); }
 class Shape {
@@ -70,7 +72,12 @@ extern "C" API int ticket() { return tvm::Next() + 100; }
 static const int table[] = {7, 8};
 extern "C" API int sides() { return tvm::Shape().Sides(); }
 extern "C" API int weight() { tvm::Scale scale; return tvm::Through(scale); }
-extern "C" API int look() { volatile int index = 1; return table[index]; }
+extern "C" API int look() { volatile int index = 1; return table[index] + tvm::kBias; }
+""",
+    "src/flag.cc": """\
+#include <tvm/api.h>
+API void Announce(int) {}
+__attribute__((constructor)) static void Start() { Announce(1); }
 """,
     "src/third.cc": """\
 #include <tvm/api.h>
@@ -143,6 +150,7 @@ CHANGES = {
     ),
     "method that only a template calls": ("src/hidden.cc", "return 30", "return 31"),
     "constant table": ("src/second.cc", "{7, 8}", "{7, 9}"),
+    "inline variable of a header": ("include/tvm/api.h", "+ 40", "+ 41"),
     "inline function of a header": ("include/tvm/api.h", "2 * value", "3 * value"),
 }
 
@@ -164,3 +172,9 @@ def test_a_layout_in_a_header_is_left_to_a_build(trial, tmp_path):
     header = FILES["include/tvm/api.h"].replace("int first;", "int first; int second;")
     with pytest.raises(NoOverlayError, match="layout of Pair"):
         trial.overlay({"include/tvm/api.h": header}, tmp_path / "layout")
+
+
+def test_an_initialiser_whose_work_cannot_be_undone_is_left_to_a_build(trial, tmp_path):
+    removed = {"src/flag.cc": FILES["src/flag.cc"].replace("Announce(1);", "")}
+    with pytest.raises(NoOverlayError, match="may have to undo"):
+        trial.overlay(removed, tmp_path / "removed", control=True)

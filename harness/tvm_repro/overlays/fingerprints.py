@@ -28,12 +28,14 @@ def differences(ours: Module, theirs: Module) -> set[str]:
     """What one version of a unit defines in another way than the other, or alone offers or runs."""
     mine, other = _Fingerprints(ours), _Fingerprints(theirs)
     known = {other.of(name) for name in theirs.initialisers}
-    found = {
-        name
-        for name in ours.initialisers
-        # That of an inline variable comes with a header, and matters only to code that uses the variable.
-        if " comdat" not in ours.definitions[name].text.partition("\n")[0] and mine.of(name) not in known
-    }
+    found = set()
+    for initialiser in (ours.definitions[name] for name in ours.initialisers if mine.of(name) not in known):
+        if not initialiser.is_shared:
+            found.add(initialiser.name)
+            continue
+        # It is an inline variable's. One that a header has newly brought changes nothing by itself.
+        common = initialiser.uses & ours.definitions.keys() & theirs.definitions.keys()
+        found |= {name for name in common if ours.definitions[name].is_mutable}
     for name, definition in ours.definitions.items():
         if _is_numbered(definition):
             continue

@@ -47,6 +47,11 @@ class Definition:
         return Linkage.INLINE if "linkonce_odr" in self.words else Linkage.STRONG
 
     @property
+    def is_shared(self) -> bool:
+        """Whether the linker keeps one of several units' copies, as of an inline variable's initialiser."""
+        return " comdat" in self.text.partition("\n")[0]
+
+    @property
     def is_mutable(self) -> bool:
         return "global" in self.words
 
@@ -104,6 +109,8 @@ class Module:
             if name in watched:
                 first += f"\n  store volatile i8 1, ptr @{REACHED}"
             pieces.append(f"{first}\n{rest}")
+        # Inline assembly can hold text that only looks like a symbol.
+        used &= {*self.definitions, *self._declarations}
         pieces += [self._declaration(name) for name in sorted(used.difference(kept))]
         if watched:
             pieces.append(f"@{REACHED} = external global i8\n")
@@ -122,7 +129,8 @@ class Module:
         if constructor not in self.definitions:
             return []
         if constructor.strip('"').startswith("_GLOBAL__sub_I_"):
-            return [name for name in SYMBOL.findall(self.definitions[constructor].text)[1:] if name]
+            called = SYMBOL.findall(self.definitions[constructor].text)[1:]
+            return [name for name in called if name in self.definitions]
         return [constructor]
 
     def _declaration(self, name: str) -> str:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
 
+from tvm_repro import process
 from tvm_repro.builds.profiles import profile_named
 from tvm_repro.builds.toolchain import Toolchains
 from tvm_repro.data import table
@@ -27,7 +28,7 @@ _PROFILE = "fast"
 """The profile whose compiler and linker an overlay uses."""
 _SUFFIXES = (".cc", ".h")
 _LARGEST_EDITS = 8 * MIB
-_CLAIM = b"#include <string>\nbool overlay_claim(const std::string&, bool);\n#line 1\n"
+_CLAIM = b'#include <string>\nextern "C" bool overlay_claim(const std::string&, bool);\n#line 1\n'
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,8 @@ class Order:
 
 def changed_inputs(git: Git, commit: str, tree: str) -> dict[str, File | None]:
     old, new = native_files(git.files(commit)), native_files(git.files(tree))
-    return {path: new.get(path) for path in sorted({*old, *new}) if old.get(path) != new.get(path)}
+    paths = (path for path in sorted({*old, *new}) if old.get(path) != new.get(path))
+    return {process.text(os.fsencode(path)): new.get(path) for path in paths}
 
 
 class Maker:
@@ -117,8 +119,8 @@ class Maker:
         )
         toolchain = self._toolchains.of(profile_named(_PROFILE))
         compiler = Compiler(base, toolchain, self._cache, self._sandbox, self._progress, self._settings.jobs)
-        before = Side(old, partial(compiler.modules, old, Edits({})))
-        after = Side(new, partial(compiler.modules, new, edits))
+        before = Side(old, partial(compiler.modules, old, Edits({})), released=True)
+        after = Side(new, partial(compiler.modules, new, edits), released=False)
         side, other = (before, after) if control else (after, before)
         try:
             for library in sorted(set(map(library_of, units))):
@@ -189,7 +191,8 @@ def _touched(old: Sources, new: Sources, order: Order) -> list[str]:
 
 def _is_source(path: str) -> bool:
     folders = tuple(f"{folder}/" for folder in table("overlay")["folders"])
-    return path.startswith(folders) and path.endswith(_SUFFIXES) and ".." not in path.split("/")
+    plain = path.isascii() and ".." not in path.split("/")
+    return plain and path.startswith(folders) and path.endswith(_SUFFIXES)
 
 
 def _texts(files: Mapping[str, bytes]) -> dict[str, str]:

@@ -10,13 +10,14 @@ from tvm_repro.overlays.ir import REACHED, Linkage, Module
 from tvm_repro.overlays.names import Name, name_of
 from tvm_repro.overlays.program import Exports, Program
 from tvm_repro.overlays.refusal import NoOverlayError
-from tvm_repro.overlays.sources import Sources, library_of
+from tvm_repro.overlays.sources import Sources, library_of, reachable
 
 OWN = "overlay/"
 """The folder in which the units of `cpp/` appear among TVM's."""
 
 _TAKEOVER = f"{OWN}takeover.cc"
 _ACCOUNT = (REACHED, "overlay_registrations")
+_CLAIM = "overlay_claim"
 _SEALED = "overlay_sealed"
 
 
@@ -35,6 +36,8 @@ class Side:
 
     sources: Sources
     compile: Callable[[Sequence[str]], list[Module]]
+    released: bool
+    """Whether it is the wheel's own source."""
 
 
 def check_units(sources: Sources, units: Collection[str], why: str) -> None:
@@ -86,6 +89,7 @@ class Planner:
                 or self._add_state(needed)
                 or self._add_definers(needed)
             ):
+                self._check_registries(affected & program.initialisers, differing)
                 parts = self._parts(needed, _watched(program, differing, others))
                 return Plan(parts, (*_ACCOUNT, _SEALED, *sorted(exported)))
 
@@ -138,6 +142,18 @@ class Planner:
                     wanted.add(unit)
                     self._check(wanted, f"it uses {name}, which is hidden, and so needs")
         return self._add(sorted(wanted))
+
+    def _check_registries(self, initialisers: set[str], differing: set[str]) -> None:
+        """An entry in a registry that keeps no log may be written again, but nothing shows its removal."""
+        program = self._program
+        for key in sorted(key for key in initialisers if not program.definitions[key][1].is_shared):
+            logged = not reachable([key], program.uses).isdisjoint([*self._renames, _CLAIM])
+            variables = program.uses(key) & self._state
+            if not (logged or any(program.users(each) - program.initialisers for each in variables)):
+                self._sealed = False
+                if self._side.released and key in differing:
+                    unit = program.definitions[key][0]
+                    raise NoOverlayError(f"{unit} registers something that the change may have to undo")
 
     def _definer(self, name: Name) -> str:
         for unit in usage.definers_of(self._side.sources, name):

@@ -15,4 +15,4 @@ struct Loading {
 Loading& loading();
 
 // Whether an entry may be written: it is free, or the wheel's and not yet replaced.
-bool overlay_claim(const std::string& entry, bool taken);
+extern "C" bool overlay_claim(const std::string& entry, bool taken);
