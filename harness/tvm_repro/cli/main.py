@@ -1,16 +1,14 @@
-"""The entry point: gathers the commands, and turns each failure into one message and an exit status."""
+"""The entry point. It turns each failure into one message and an exit status.
 
-import importlib
+It imports nearly nothing before it is ready for Ctrl-C.
+"""
+
+import gc
 import os
-import pkgutil
 import sys
-from pathlib import Path
+from contextlib import suppress
 from typing import NoReturn
 
-import click
-from click.core import ParameterSource
-
-from tvm_repro.cli import commands
 from tvm_repro.errors import ReproError
 
 _INTERRUPTED = 130
@@ -18,48 +16,30 @@ _INTERRUPTED = 130
 _PROBE_ABORT = 128
 
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
-@click.version_option(package_name="tvm-repro", prog_name="tvm-repro")
-@click.pass_context
-def cli(context: click.Context) -> None:
-    """Reproduce, compare and bisect Apache TVM bugs."""
-    from tvm_repro.cli.config import configured
-
-    values = configured(Path.cwd())
-    context.default_map = dict.fromkeys(cli.commands, values)
-
-
-for _module in pkgutil.iter_modules(commands.__path__, f"{commands.__name__}."):
-    for _value in vars(importlib.import_module(_module.name)).values():
-        if isinstance(_value, click.Command):
-            cli.add_command(_value)
-
-
 def main() -> None:
+    # Start-up makes many objects and no garbage.
+    gc.set_threshold(50_000)
     try:
-        status = cli(standalone_mode=False, color=False if os.environ.get("NO_COLOR") else None)
-    except click.Abort:
+        from tvm_repro.cli.group import run
+
+        status = run()
+    except KeyboardInterrupt:
         _leave("interrupted", _INTERRUPTED)
-    except click.ClickException as error:
-        error.show()
-        if isinstance(error, click.BadParameter):
-            _name_origin(error)
-        status = _failure(error.exit_code)
+    except SystemExit as leaving:
+        status = _failure(leaving.code) if isinstance(leaving.code, int) and leaving.code else 0
     except ReproError as error:
         _leave(str(error), _failure(error.status))
     except OSError as error:
         _leave(str(error), _failure(ReproError.status))
-    sys.exit(status)
+    except Exception:
+        import traceback
 
-
-def _name_origin(error: click.BadParameter) -> None:
-    """click speaks of an option even when nobody typed it."""
-    if error.ctx and error.param:
-        source = error.ctx.get_parameter_source(error.param.name or "")
-        if source is ParameterSource.DEFAULT_MAP:
-            click.echo("It is set under [tool.tvm-repro] in pyproject.toml.", err=True)
-        elif source is ParameterSource.ENVIRONMENT:
-            click.echo(f"It is set by {error.param.envvar}.", err=True)
+        # Python's own status, 1, is an answer of several commands.
+        _leave(
+            f"this is a bug of tvm-repro. Please report it.\n{traceback.format_exc()}",
+            _failure(ReproError.status),
+        )
+    _exit(status)
 
 
 def _failure(status: int) -> int:
@@ -69,7 +49,13 @@ def _failure(status: int) -> int:
 def _leave(message: str, status: int) -> NoReturn:
     from tvm_repro.reports.text import printable
 
-    sys.stdout.flush()
-    click.echo(f"tvm-repro: {printable(message)}", err=True)
-    # Without waiting for threads. Every process that they started ends with this one.
+    print(f"tvm-repro: {printable(message)}", file=sys.stderr)
+    _exit(status)
+
+
+def _exit(status: int) -> NoReturn:
+    for stream in (sys.stdout, sys.stderr):
+        with suppress(BrokenPipeError):
+            stream.flush()
+    # Without waiting for threads or tearing down modules. Every process that they started ends with this one.
     os._exit(status)
