@@ -31,7 +31,7 @@ def test_a_break_among_300_commits_is_named_with_nothing_but_the_script(history,
     assert (done.returncode, found["change"], found["commits"]) == (0, "broke", [shas[137]])
     assert (found["evidence"], found["confidence"], found["native_builds"]) == ("exact", 1, 0)
     assert found["details"][0]["pull_request"] == "https://github.com/apache/tvm/pull/7001"
-    assert done.stderr.index(".py, which the script runs") < done.stderr.index(f"bug on git:{shas[137][:10]}")
+    assert done.stderr.index(".py, which the case runs") < done.stderr.index(f"bug on git:{shas[137][:10]}")
     assert snapshot(repository.path) == before
     check = cli.report(*shlex.split(found["command"])[1:])
     assert [cell["verdict"] for cell in check["cells"]] == ["pass", "bug"]
@@ -48,7 +48,6 @@ def test_a_fix_among_300_commits_is_named_and_an_interrupted_search_repeats_no_r
     (found,) = json.loads(done.stdout)["bisections"]
     assert (found["change"], found["commits"], found["native_builds"]) == ("fixed", [shas[212]], 0)
     assert set(early) <= {probe["tvm"] for probe in found["probes"]}
-    assert not [name for name in early if f"bug on {name}:" in done.stderr]
 
     def stored():
         with closing(sqlite3.connect(settings.cache / "results.sqlite")) as database:
@@ -57,6 +56,7 @@ def test_a_fix_among_300_commits_is_named_and_an_interrupted_search_repeats_no_r
     runs = stored()
     assert cli.report(*command)["bisections"][0]["commits"] == found["commits"]
     assert stored() == runs
+    assert [probe["runs"] for probe in found["probes"] if probe["tvm"] == early[0]] == [1]
 
 
 def test_a_break_behind_an_api_rename_is_named(history, cli):
@@ -109,7 +109,7 @@ def test_a_commit_that_would_need_a_build_is_proven_by_transplants(history, cli)
     assert [cell["verdict"] for cell in check["cells"]] == ["pass", "bug", "bug", "pass"]
 
 
-def test_a_diff_that_went_through_the_rename_table_is_only_likely(history, cli):
+def test_a_diff_goes_through_the_rename_table_and_past_a_conflict(history, cli):
     def on_the_line(old, new):
         return lambda repository: repository.edit(BINARY, old, new)
 
@@ -124,7 +124,39 @@ def test_a_diff_that_went_through_the_rename_table_is_only_likely(history, cli):
     }
     _, shas = history(plants, length=9)
     ends = ("--old", f"git:{shas[1]}", "--new", "git:main")
-    (found,) = cli.report("bisect", "bug.py", "--repo", "tvm", *ends, "--no-build", status=3)["bisections"]
-    assert (found["evidence"], found["commits"]) == ("likely", [shas[6]])
-    assert "rename table" in found["reason"]
-    assert "--no-build" in found["reason"]
+    (found,) = cli.report("bisect", "bug.py", "--repo", "tvm", *ends, "--no-build")["bisections"]
+    assert (found["evidence"], found["commits"]) == ("transplant", [shas[6]])
+    methods = {probe["kind"]: probe["reason"] for probe in found["probes"]}
+    assert "rename table" in methods["apply"]
+    assert "passages that it changes" in methods["revert"]
+    assert found["conflicts"] > 0
+
+
+def test_a_fix_on_a_main_that_needs_a_build_is_found_on_the_last_wheel(history, cli, tmp_path):
+    (tmp_path / "bug.py").write_text(SUBTRACTION.replace("== 3", "== -3"))
+    _, shas = history({1: native_change(1), 7: swap}, length=12)
+    (found,) = cli.report("bisect", "bug.py", "--repo", "tvm", "--no-build", status=3)["bisections"]
+    assert (found["change"], found["evidence"], found["commits"]) == ("fixed", "likely", [shas[7]])
+    assert "main did not run" in found["reason"]
+
+
+TEST = "tests/python/test_subtract.py"
+
+
+def as_test(expected):
+    lines = SUBTRACTION.replace("== 3", f"== {expected}").splitlines()
+    return "\n".join([*lines[:4], "def test_order():", *(f"    {line}" for line in lines[4:]), ""])
+
+
+def test_a_test_of_the_clone_is_bisected_and_so_is_its_own_edit(history, cli):
+    def edit(expected):
+        return lambda repository: repository.commit(f"Expect {expected} (#9)", {TEST: as_test(expected)})
+
+    _, shas = history({1: edit(3), 4: edit(4), 6: swap}, length=8)
+    ends = ("--repo", "tvm", "--old", f"git:{shas[1]}")
+    (found,) = cli.report("bisect", f"{shas[1]}:{TEST}::test_order", *ends, "--new", "git:main")["bisections"]
+    assert (found["change"], found["commits"]) == ("broke", [shas[6]])
+    report = cli.report("bisect", f"{shas[5]}:{TEST}", *ends, "--new", f"git:{shas[5]}", status=3)
+    (found,) = report["bisections"]
+    assert (found["commits"], [lead["sha"] for lead in found["leads"]]) == ([], [shas[4]])
+    assert "the test itself changed" in found["reason"]

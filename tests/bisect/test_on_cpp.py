@@ -1,5 +1,7 @@
 """Bisects that compile, on the generated C++ project."""
 
+import shlex
+
 import pytest
 
 from tests.bisect.histories import checking, cpp_history
@@ -47,8 +49,9 @@ def test_cc_header_and_pin_culprits_are_named_in_one_search_through_unbuildable_
     cases = [case_of(each, each[4:7]) for each in ("tvm.unit(1)", "tvm.header(0)", "tvm.ffi_value()")]
     ends = (parse_spec(f"git:{shas[0]}"), parse_spec("git:main"))
     found = bisect(bench, [Question(case, *ends) for case in cases], Options())
-    assert [(each.commits, each.proven) for each in found] == [((shas[n],), True) for n in (7, 14, 17)]
-    assert found[2].details[0].pins[0].startswith("3rdparty/tvm-ffi ")
+    culprits = [shas[7], shas[14], project.ffi.head]
+    assert [(each.commits, each.proven) for each in found] == [((sha,), True) for sha in culprits]
+    assert (found[2].submodule, found[2].pin) == ("3rdparty/tvm-ffi", shas[17])
     assert 0 < found[0].native_builds <= bench.environments.checkouts.native_builds
     cells = run_matrix(bench, cases[:1], ends).cells
     assert remembered(bench, cases[0], cells) == [found[0]]
@@ -128,6 +131,15 @@ def test_a_flaky_repro_is_repeated_until_the_confidence_holds(search, tmp_path):
     assert (found.evidence, found.commits) == ("exact", (culprit,))
     assert 0.9 <= found.confidence < 1
     assert "it is flaky" in found.reason
+
+
+def test_the_check_command_forces_the_builds_that_the_proof_forced(workbench, tmp_path):
+    project = CppTvm(tmp_path / "tvm")
+    ends = [parse_spec(f"fast:{sha}") for sha in (project.head, project.set_python(1))]
+    bench = workbench(repo=str(project.save()))
+    (found,) = bisect(bench, [Question(case_of("tvm.python()"), *ends)], Options())
+    specs = [parse_spec(word) for word in shlex.split(found.command) if project.head[:10] in word]
+    assert [spec.profile for spec in specs] == ["fast", "fast"]
 
 
 def test_bad_ends_and_a_spent_budget_are_explained(search, tmp_path):

@@ -4,7 +4,7 @@ import random
 from itertools import pairwise
 
 from tests.bisect.world import PATHS, Change, World, changes_of, usual_rule
-from tvm_repro.bisect.question import Options
+from tvm_repro.bisect.core.state import Options
 from tvm_repro.verdicts.verdict import Verdict
 
 SIDES = (Verdict.PASS, "bug")

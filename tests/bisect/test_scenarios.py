@@ -5,8 +5,11 @@ from dataclasses import dataclass, field
 
 import pytest
 
-from tests.bisect.world import PATHS, Change, World, changes_of, usual_rule
-from tvm_repro.bisect.question import Options
+from tests.bisect.world import PATHS, Change, World, changes_of, usual_rule, wheel
+from tvm_repro.bisect.core.changes import Ends
+from tvm_repro.bisect.core.finding import Stop
+from tvm_repro.bisect.core.probes import Target
+from tvm_repro.bisect.core.state import Options
 from tvm_repro.verdicts.verdict import Verdict
 
 
@@ -77,7 +80,7 @@ SCENARIOS = {
         world={"rule": failing_if(lambda on: not (on("a") or on("b"))), "applies": 1},
     ),
     "a revert and re-land": Scenario(
-        {14: BUG, 40: FIX, 42: BUG}, [42], ("exact",), "also made or undone by 14, 40", {"applies": 1}
+        {14: BUG, 40: FIX, 42: BUG}, [42], note="also made or undone by 14, 40", world={"applies": 1}
     ),
     "a second cause that outlasts the first": Scenario(
         {10: {"a": 1}, 30: {"b": 1}},
@@ -124,7 +127,7 @@ def test_scenario(name, kind, hint):
     [[found]] = world.bisect()
     assert list(map(int, found.commits)) == scenario.commits
     assert found.evidence in scenario.evidence
-    assert scenario.note in "; ".join(found.notes)
+    assert scenario.note in world.reason(found)
     assert found.confidence >= 0.99
 
 
@@ -134,7 +137,7 @@ def test_commits_that_no_run_can_see_are_never_probed_or_listed():
     world = World(changes, applies=0)
     [[found]] = world.bisect()
     assert found.commits == ("20", "22", "24")
-    assert not [site for site in world.probes if int(site.commit) % 2 and not site.release]
+    assert not [target for target in world.probes if int(target.commit) % 2 and not target.release]
 
 
 def test_a_python_culprit_is_proven_on_wheels_with_no_build():
@@ -161,11 +164,21 @@ def test_one_direction_is_only_likely_and_final_only_without_builds():
     assert found.proven
 
 
-def test_two_leads_without_builds_name_neither():
+def test_of_two_commits_that_are_both_needed_the_later_is_proven_on_a_wheel_that_has_the_earlier():
     scenario = SCENARIOS["a bug that needs two commits"]
     world = World(history(scenario.planted, "python"), **scenario.world)
     [[found]] = world.bisect(Options(build=False))
-    assert (found.evidence, len(found.commits), world.compiler.builds) == ("range", 59, 0)
+    assert (found.evidence, found.commits, world.compiler.builds) == ("transplant", ("37",), 0)
+    assert "it needs 12 too" in world.reason(found)
+
+
+def test_two_leads_that_cannot_be_told_apart_open_a_range():
+    changes = history({12: {"a": 1}, 37: {"b": 1}}, "python")
+    changes[50] = Change((PATHS["cc"],), {"c": 1})
+    world = World(changes, failing_if(lambda on: on("a") and on("b") and on("c")), applies=1)
+    world.suspicion = {12: 500, 37: 500}
+    [[found]] = world.bisect(Options(build=False))
+    assert (found.evidence, [lead.commit for lead in found.leads]) == ("range", ["37", "12"])
 
 
 def test_a_budget_stops_with_a_range_that_holds_the_culprit():
@@ -174,7 +187,7 @@ def test_a_budget_stops_with_a_range_that_holds_the_culprit():
     assert found.evidence == "range"
     assert "20" in found.commits
     assert len(found.commits) < 59
-    assert "budget" in found.notes[0]
+    assert "budget" in world.reason(found)
 
 
 def test_a_failure_too_rare_to_measure_names_no_commit():
@@ -182,10 +195,10 @@ def test_a_failure_too_rare_to_measure_names_no_commit():
         return "bug" if switches.get("bug") else Verdict.PASS
 
     world = World(history({20: BUG}), rule)
-    world.watch = lambda site, reading: setattr(world, "rate", 0) if site.commit == "59" else None
+    world.watch = lambda target, result: setattr(world, "rate", 0) if target.commit == "59" else None
     [[found]] = world.bisect()
     assert found.evidence == "range"
-    assert "too rarely" in found.notes[0]
+    assert found.stop is Stop.TOO_RARE
 
 
 def test_ten_regressions_share_their_builds():
@@ -219,5 +232,99 @@ def test_a_bug_that_was_fixed_and_came_back_another_way_is_blamed_on_its_return(
 
 def test_a_commit_whose_revert_changes_nothing_at_the_new_end_is_named_with_that_doubt():
     scenario = SCENARIOS["a second cause that outlasts the first"]
-    [[found]] = World(history(scenario.planted, "python"), **scenario.world).bisect()
-    assert "a later commit may do the same" in found.notes[0]
+    world = World(history(scenario.planted, "python"), **scenario.world)
+    [[found]] = world.bisect(Options(exact=True))
+    assert "a later commit may do the same" in world.reason(found)
+
+
+@pytest.mark.parametrize("rate", [1, 0.5])
+@pytest.mark.parametrize("kind", ["python", "cc", "header"])
+def test_three_releases_with_two_changes_give_two_commits(kind, rate):
+    world = World(history({0: BUG, 29: FIX, 31: BUG}, kind), rate=rate)
+    [found] = world.bisect(ends=Ends((wheel(0), wheel(30), wheel(59))))
+    assert [(each.commits, each.proven) for each in found] == [(("29",), True), (("31",), True)]
+
+
+def test_a_budget_that_ends_before_the_check_that_a_change_lasts_says_so():
+    def searched(budget):
+        world = World(history({20: BUG}, "cc"), applies=1)
+        [[found]] = world.bisect(Options(budget=budget, exact=True), wheels=False)
+        return world, found
+
+    whole, _ = searched(None)
+    assert whole.probes[-1].patch
+    world, found = searched(whole.seconds - 1)
+    assert (found.evidence, found.commits) == ("exact", ("20",))
+    assert "was not checked" in world.reason(found)
+
+
+@pytest.mark.parametrize("budget", [45, 100, 200])
+def test_a_slow_failure_is_priced_at_its_own_time(budget):
+    world = World(history({20: BUG}, "python"), applies=1)
+    world.slow = {"bug": 30}
+    world.bisect(Options(budget=budget, build=False))
+    assert world.seconds <= budget
+
+
+def test_a_clear_python_suspect_is_proven_in_four_probes():
+    world = World(history({20: BUG}, "python"), applies=1)
+    world.suspicion = {20: 500}
+    [[found]] = world.bisect()
+    assert (found.evidence, len(world.probes)) == ("transplant", 4)
+
+
+def test_the_first_build_is_beside_the_best_suspect():
+    world = World(history({50: BUG}, "header"), applies=0)
+    world.suspicion = {50: 30}
+    world.bisect()
+    assert {target.commit for target in world.probes[2:]} == {"49", "50"}
+
+
+def test_where_a_case_passes_then_fails_in_two_ways_the_range_opens_where_it_stopped_passing():
+    scenario = SCENARIOS["an unrelated crash hides the culprit"]
+    [[found]] = World(history(scenario.planted), **scenario.world).bisect()
+    assert found.leads[0].commit == "20"
+
+
+def up_to_main(world, options, newer=False):
+    later = (Target("59", "v60", newer=True),) if newer else ()
+    [[found]] = world.bisect(options, ends=Ends((wheel(0), wheel(10)), Target("59"), later, True))
+    return found
+
+
+def test_a_python_fix_on_a_main_that_cannot_run_is_found_on_the_last_wheel():
+    world = World(history({0: BUG, 30: FIX}, "python"), applies=1)
+    found = up_to_main(world, Options(build=False))
+    assert (found.evidence, found.commits, world.compiler.builds) == ("likely", ("30",), 0)
+    assert up_to_main(world, Options()).proven
+
+
+@pytest.mark.parametrize("planted", [{}, {0: BUG}, {0: BUG, 30: FIX}])
+def test_the_answer_is_open_while_main_has_not_run(planted):
+    world = World(history(planted, "header"))
+    found = up_to_main(world, Options(build=False))
+    assert (found.proven, found.commits) == (False, ())
+    assert "main did not run: --no-build" in world.reason(found)
+
+
+def test_a_release_that_the_clone_lacks_is_the_new_end():
+    world = World(history({0: BUG, 30: FIX}, "python"), applies=1)
+    found = up_to_main(world, Options(), newer=True)
+    assert (found.evidence, found.commits, world.compiler.builds) == ("transplant", ("30",), 0)
+
+
+def test_a_main_that_is_older_than_a_release_which_still_fails_is_not_searched_for_a_fix():
+    changes = history({30: FIX}, "python")
+    changes[0].sets = BUG
+    world = World(changes, failing_if(lambda on: on("bug") or on("newer")), applies=1)
+    newer = (Target("59", "v60", newer=True),)
+    [[found]] = world.bisect(ends=Ends((wheel(0), wheel(10)), Target("59"), newer, True, stale=True))
+    assert (found.proven, found.commits, world.compiler.builds) == (False, (), 0)
+    assert "the clone is older" in world.reason(found)
+
+
+def test_a_change_after_the_clones_main_is_blamed_on_none_of_its_commits():
+    world = World(history({}), failing_if(lambda on: not on("newer")))
+    found = up_to_main(world, Options(), newer=True)
+    assert (found.proven, found.commits) == (False, ())
+    assert "a commit that the clone lacks" in world.reason(found)

@@ -2,28 +2,31 @@
 
 import math
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Sequence
+from dataclasses import replace
 from datetime import timedelta
 
-from msgspec.structs import replace
+from msgspec import structs
 
-from tvm_repro.bisect.bounds import Boundaries
-from tvm_repro.bisect.finding import Finding
-from tvm_repro.bisect.ground import CloneGround, Prices
-from tvm_repro.bisect.inquiry import Bounds
-from tvm_repro.bisect.laboratory import Laboratory, Subject
-from tvm_repro.bisect.lineage import Lineage
+from tvm_repro.bisect.adapters.commit_graph import CommitGraph
+from tvm_repro.bisect.adapters.edited_tests import with_test_history
+from tvm_repro.bisect.adapters.ends import EndFinder
+from tvm_repro.bisect.adapters.facts import Prices
+from tvm_repro.bisect.adapters.prober import Prober, Subject
+from tvm_repro.bisect.core.changes import Ends, next_step
+from tvm_repro.bisect.core.finding import Done, Finding, NeedProbes, Offer
+from tvm_repro.bisect.core.probes import Target
+from tvm_repro.bisect.core.schedule import Width, choose
 from tvm_repro.bisect.memory import remember
-from tvm_repro.bisect.notebook import Notebook, Offer, Wanted
 from tvm_repro.bisect.question import Options, Question
-from tvm_repro.bisect.readings import Site
 from tvm_repro.bisect.report import bisection_of, probed
-from tvm_repro.bisect.schedule import Order, Width, solve
 from tvm_repro.reports.model import Bisection
 from tvm_repro.reports.text import one_line
 from tvm_repro.repros.case import Case
 from tvm_repro.runs.jobs import Built
 from tvm_repro.runs.workbench import Workbench
+
+_LONG_BUILD_SECONDS = 60
 
 
 def bisect(bench: Workbench, questions: Sequence[Question], options: Options) -> list[Bisection]:
@@ -35,90 +38,100 @@ class _Driver:
     def __init__(self, bench: Workbench, options: Options) -> None:
         self._deadline = time.monotonic() + (options.budget or math.inf)
         self._bench, self._options = bench, options
-        self._lineage, self._prices = Lineage(bench.environments.checkouts.history), Prices(bench)
-        self._laboratory, self._boundaries = Laboratory(bench), Boundaries(bench)
-        self._subjects: list[Subject] = []
-        self._grounds: list[CloneGround] = []
-        self._spent: list[tuple[set[Site], Built]] = []
-        """The sites of each round that built."""
+        self._graph, self._prices = CommitGraph(bench.environments.checkouts.history), Prices(bench)
+        self._prober, self._finder = Prober(bench, self._graph), EndFinder(bench)
+        self._spent: list[tuple[set[Target], Built]] = []
+        """The targets of each round that built."""
 
     def answer(self, questions: Sequence[Question]) -> list[Bisection]:
-        ends = dict.fromkeys((question.old, question.new) for question in questions)
-        rows = {pair: self._boundaries.of(*pair) for pair in ends}
-        cases = [self._open(question.case, rows[question.old, question.new]) for question in questions]
-        self._tick()
-        width, answers = Width(self._bench.executor.machines(), self._bench.settings.jobs), []
-        for number, findings in enumerate(solve(cases, self._probe, width)):
-            found = [self._bisection(number, finding) for finding in findings]
-            remember(self._bench, self._subjects[number].case, found, cases[number][1].open_ended)
+        asked = dict.fromkeys((question.old, question.new) for question in questions)
+        ends = {pair: self._finder.of(*pair) for pair in asked}
+        subjects = [self._open(question.case, ends[question.old, question.new]) for question in questions]
+        answers = []
+        for subject, done in zip(subjects, self._solve(subjects), strict=True):
+            found = [self._bisection(subject, finding) for finding in done.findings]
+            remember(self._bench, subject.case, found, subject.ends.open_ended)
             answers += found
         return answers
 
-    def _open(self, case: Case, bounds: Bounds) -> tuple[Notebook, Bounds]:
-        ground = CloneGround(self._bench, self._lineage, self._prices, case)
-        notebook = Notebook(ground, self._options)
-        if not self._options.build:
-            notebook.unbuilt = "--no-build forbids building"
-        subject = Subject(case, notebook, (*bounds.sites, *filter(None, [bounds.main])))
-        self._subjects.append(subject)
-        self._grounds.append(ground)
-        self._laboratory.resume(subject)
-        commits = [site.commit for site in bounds.sites if not site.release]
-        if (
-            self._options.build
-            and any(ground.prices(commits, None))
-            and (wheel := self._boundaries.newest_wheel())
-        ):
+    def _open(self, case: Case, ends: Ends) -> Subject:
+        subject = Subject(self._bench, self._graph, self._prices, case, ends, self._options)
+        self._prober.resume(subject)
+        commits = [target for target in ends.targets if not target.release]
+        if self._options.build and any(self._prices.of(commits)) and (wheel := self._finder.newest_wheel()):
             # The ends must be built before they can run, so a wheel gives the first suspects.
-            ground.odds(ground.line(bounds.sites[0].commit, subject.bounds[-1].commit), [wheel])
-        return notebook, bounds
+            subject.facts.odds(self._graph.between(ends.all[0].commit, ends.all[-1].commit), [wheel])
+        return subject
 
-    def _probe(self, order: Order, wanted: Mapping[int, Wanted]) -> None:
+    def _solve(self, subjects: Sequence[Subject]) -> list[Done]:
+        width = Width(self._bench.executor.machines(), self._bench.settings.jobs)
+        steps: dict[int, Done | NeedProbes] = {}
+        while True:
+            for number, subject in enumerate(subjects):
+                if not isinstance(steps.get(number), Done):
+                    subject.log = replace(subject.log, seconds_left=self._deadline - time.monotonic())
+                    steps[number] = next_step(subject.log, subject.ends, subject.facts, self._options)
+            needs = {number: step for number, step in steps.items() if isinstance(step, NeedProbes)}
+            if not needs:
+                return [step for step in steps.values() if isinstance(step, Done)]
+            order = choose({number: need.offers for number, need in needs.items()}, width)
+            self._probe([(subjects[number], offer) for number, offer in order], needs.values())
+
+    def _probe(self, order: Sequence[tuple[Subject, Offer]], needs: Collection[NeedProbes]) -> None:
         executor, progress = self._bench.executor, self._bench.progress
-        probes = [(self._subjects[number], offer) for number, offer in order]
-        sites = dict.fromkeys(offer.site for _, offer in order)
-        before = executor.built()
+        names = {
+            offer.target: offer.pair.name(offer.target) if offer.pair else each.name(offer.target)
+            for each, offer in order
+        }
         verb = "Repeating" if all(offer.fresh for _, offer in order) else "Probing"
-        title = f"{verb} {', '.join(map(str, sites)) if len(sites) < 3 else f'{len(sites)} TVMs'}"
-        if commits := sum(each.commits for each in wanted.values()):
-            left = timedelta(seconds=round(max(each.seconds for each in wanted.values())))
-            title += f" ({commits} commit{'s' * (commits != 1)} and about {left} left)"
+        title = f"{verb} {', '.join(names.values()) if len(names) < 3 else f'{len(names)} TVMs'}"
+        if commits := sum(need.commits for need in needs):
+            title += f" (commits left: {commits}; about {_clock(max(need.seconds for need in needs))})"
+        if (price := max(offer.price for _, offer in order)) >= _LONG_BUILD_SECONDS:
+            progress.say(self._announcement(price, commits, [sha for need in needs for sha in need.leads]))
+        before = executor.built()
         with progress.step(title):
-            self._laboratory.probe(probes)
+            self._prober.probe(order)
         if (built := executor.built().since(before)).builds:
-            self._spent.append((set(sites), built))
-        if built.builds or any(offer.price for _, offer in order):
+            self._spent.append((set(names), built))
+        if built.builds or any(offer.price and not offer.pair for _, offer in order):
             self._prices.forget()
-        for subject, offer in probes:
-            self._tell(subject, offer)
-        self._tick()
+        for subject, offer in order:
+            result = subject.log.results[offer.target]
+            if not offer.fresh or result.flaky:
+                progress.say(
+                    one_line(f"{subject.case} on {names[offer.target]}: {_shown(subject, offer.target)}")
+                )
 
-    def _tell(self, subject: Subject, offer: Offer) -> None:
-        notebook, site = subject.notebook, offer.site
-        reading = notebook.readings[site]
-        if offer.fresh and not reading.flaky:
-            return
-        line = f"{subject.case} on {site}: {reading.verdict}"
-        alone = site.transplant and len(site.transplant.commits) == 1 and site.transplant.commits[0]
-        # A commit that has run by itself needs no announcing.
-        if alone and reading.state and not offer.fresh and Site(alone) not in notebook.readings:
-            states = {notebook.state(each) for each in subject.bounds}
-            if reading.state in states - {notebook.state(site.host)}:
-                (commit,) = self._lineage.history.commits([alone])
-                line += f". Likely culprit, not yet proven: {commit.sha[:10]} {commit.subject}"
-        self._bench.progress.say(one_line(line))
+    def _announcement(self, price: float, commits: int, leads: Sequence[str]) -> str:
+        lines = [f"The next probe compiles for about {_clock(price)}. Ctrl-C loses nothing that is known."]
+        for sha in leads:
+            lines.append(
+                f"Likely so far, not yet proven: {sha[:10]} {one_line(self._graph.commit(sha).subject)}"
+            )
+        if commits and not leads:
+            lines.append(f"So far, no experiment singles out one of {commits} commits.")
+        return "\n".join(lines)
 
-    def _tick(self) -> None:
-        for subject in self._subjects:
-            subject.notebook.seconds_left = self._deadline - time.monotonic()
-
-    def _bisection(self, number: int, finding: Finding) -> Bisection:
-        subject = self._subjects[number]
-        suspects = self._grounds[number].suspects.get(finding.lines[0], ()) if finding.lines else ()
-        sites = probed(subject, finding)
-        rounds = [built for each, built in self._spent if not each.isdisjoint(sites)]
-        return replace(
-            bisection_of(self._bench, self._lineage, subject, finding, suspects),
-            native_builds=sum(builds for builds, _ in rounds),
-            units_compiled=sum(units for _, units in rounds),
+    def _bisection(self, subject: Subject, finding: Finding) -> Bisection:
+        targets = probed(subject, finding)
+        rounds = [built for each, built in self._spent if not each.isdisjoint(targets)]
+        found = bisection_of(self._bench, self._graph, subject, finding)
+        return structs.replace(
+            with_test_history(self._bench, self._graph, subject, finding, found),
+            native_builds=sum(built.builds for built in rounds),
+            units_compiled=sum(built.units for built in rounds),
         )
+
+
+def _shown(subject: Subject, target: Target) -> str:
+    """A probe's verdict. A failure that no end has is not the bug that is being searched for."""
+    log = subject.log
+    behaviour, known = log.behaviour(target), set(map(log.behaviour, subject.ends.all))
+    if behaviour and behaviour not in known:
+        return f"fails in another way ({behaviour.label})"
+    return str(log.results[target].verdict)
+
+
+def _clock(seconds: float) -> timedelta:
+    return timedelta(seconds=round(seconds))

@@ -3,26 +3,21 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from tvm_repro.bisect.core.state import Options
 from tvm_repro.environments.specs import Spec, parse_spec
 from tvm_repro.repros.case import Case
+
+__all__ = ["Options", "Question", "questions_for"]
 
 
 @dataclass(frozen=True)
 class Question:
+    """Which commits between two ends change how a case behaves?"""
+
     case: Case
     old: Spec | None = None
     new: Spec | None = None
     """An end that is None comes from the releases and main."""
-
-
-@dataclass(frozen=True)
-class Options:
-    budget: float | None = None
-    """Seconds. No probe starts that is expected to end later."""
-    exact: bool = False
-    build: bool = True
-    confidence: float = 0.99
-    """What a flaky case is repeated up to."""
 
 
 def questions_for(cases: Sequence[Case], old: str | None, new: str | None) -> list[Question]:
