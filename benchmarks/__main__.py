@@ -7,21 +7,25 @@ from pathlib import Path
 
 import click
 
-from benchmarks.figures import Figure, Run
+from benchmarks.figures import Figure, Run, Score
 from tests.support import layers_folder, private_cache, warm
 from tvm_repro.settings import Settings
 
-AREAS = ("start", "matrix", "scale", "builds", "bisection", "simulation", "diagnosis", "reports")
+AREAS = ("start", "matrix", "scale", "builds", "overlays", "bisection", "diagnosis", "reports")
+ON_A_CLONE = ("history", "shims")
 
 
 @click.command()
-@click.argument("areas", nargs=-1, type=click.Choice(AREAS))
+@click.argument("areas", nargs=-1, type=click.Choice(AREAS + ON_A_CLONE))
 @click.option("--quick", is_flag=True, help="Use only the smallest inputs.")
-def main(areas: tuple[str, ...], quick: bool) -> None:
+@click.option("--repo", type=click.Path(exists=True, resolve_path=True), help="A TVM clone.")
+def main(areas: tuple[str, ...], quick: bool, repo: str | None) -> None:
+    if not repo and (needing := set(areas) & set(ON_A_CLONE)):
+        raise click.UsageError(f"{min(needing)} needs a TVM clone: give --repo")
     layers = warm(layers_folder())
     base_image = os.environ.get("TVM_REPRO_BASE_IMAGE", Settings.base_image)
     click.echo("| what | tvm-repro | baseline | against | baseline / ours | goal |\n" + "|---" * 6 + "|")
-    for area in areas or AREAS:
+    for area in areas or (AREAS + ON_A_CLONE if repo else AREAS):
         # Beside the layers, so that they can be hard-linked.
         with tempfile.TemporaryDirectory(dir=layers.parent, prefix="tvm-repro-bench-") as name:
             folder = Path(name)
@@ -29,8 +33,8 @@ def main(areas: tuple[str, ...], quick: bool) -> None:
             cache = private_cache(folder / "cache", layers)
             settings = Settings(cache, out=folder / "out", sandbox="none", base_image=base_image)
             module = importlib.import_module(f"benchmarks.{area}")
-            for figure in module.measure(Run(folder / "work", settings, quick)):
-                click.echo(row(figure))
+            for figure in module.measure(Run(folder / "work", settings, quick, repo)):
+                click.echo(row(figure) if isinstance(figure, Figure) else score_row(figure))
 
 
 def row(figure: Figure) -> str:
@@ -39,6 +43,15 @@ def row(figure: Figure) -> str:
     amounts = (f"{number(amount)} {figure.unit}" for amount in (figure.ours, figure.baseline))
     shown = f"{number(ratio)}x" if figure.ours else "-"
     return f"| {' | '.join([figure.what, *amounts, figure.against, shown, goal])} |"
+
+
+def score_row(score: Score) -> str:
+    goal = ""
+    if score.at_least is not None:
+        goal = f"at least {number(score.at_least)}, {'met' if score.value >= score.at_least else 'missed'}"
+    if score.at_most is not None:
+        goal = f"at most {number(score.at_most)}, {'met' if score.value <= score.at_most else 'missed'}"
+    return f"| {score.what} | {number(score.value)} {score.unit} | | | | {goal} |"
 
 
 def number(value: float) -> str:

@@ -18,6 +18,8 @@ class Run:
     """Its cache holds wheels and packages, and no results or builds."""
     quick: bool
     """Use only the smallest inputs."""
+    repo: str | None = None
+    """A TVM clone, for the areas that read real history. They compile nothing of it."""
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,17 @@ class Figure:
     unit: str = "s"
     goal: float | None = None
     """The least `baseline / ours` that is aimed for."""
+
+
+@dataclass(frozen=True)
+class Score:
+    """A figure with no baseline beside it."""
+
+    what: str
+    value: float
+    unit: str
+    at_least: float | None = None
+    at_most: float | None = None
 
 
 @dataclass
