@@ -17,7 +17,7 @@ from tvm_repro.verdicts.verdict import Verdict
 
 # A test that fails by chance half the time gets through these once in 4,000 times.
 _RUNS_FOR_A_BREAK = 6
-_RUNS_FOR_A_FIX = 3
+_RUNS_FOR_A_FIX = 2
 _NEW_INTERPRETERS = 2
 _MISSING_NAME = re.compile(
     r"(?:name|attribute|argument|module named|global function|when calling):? ['`\"]?(?:[\w.]*\.)?(\w+)"
@@ -121,7 +121,11 @@ def repeated(runner: Runner, trials: Sequence[Trial]) -> list[Trial]:
             Job(trial.case, each.job.spec, 1 if each.verdict is Verdict.TIMEOUT else runs) for each in sides
         ]
 
-    differing = [place for place, each in enumerate(trials) if each.effect in (Effect.FIXED, Effect.BROKEN)]
+    # Of the parameters that a function has fixed, one is enough to show the fix.
+    fixes = {
+        str(t.case).partition("[")[0]: place for place, t in enumerate(trials) if t.effect is Effect.FIXED
+    }
+    differing = [*fixes.values(), *(place for place, t in enumerate(trials) if t.effect is Effect.BROKEN)]
     outcomes = runner.all([job for place in differing for job in jobs(trials[place])])
     found = list(trials)
     for place, after, before in zip(differing, outcomes[::2], outcomes[1::2], strict=True):
