@@ -90,6 +90,11 @@ def test_the_script_and_its_failure_are_found_in_any_layout(body):
             "InternalError: Check failed: pb->value != 0 (0 vs. 0) : Divide by zero",
             Expected(message="Divide by zero"),
         ),
+        (
+            "Check failed: (up ? a < b : b < a) is false: : the range is empty in this direction",
+            Expected(message="the range is empty in this direction"),
+        ),
+        ("Trace/breakpoint trap", Expected(signal="SIGTRAP")),
         ("InternalError: Check failed: (it != slots.end()) is false: ", Expected(message="it != slots.end")),
         (
             "TVMError: \n-----\nSee the docs.\n-----\n  Check failed: (done) is false:",

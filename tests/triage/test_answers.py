@@ -60,6 +60,7 @@ def answers(*reports):
             "not-reproduced",
             "No longer crashes since 0.26.0, and ends in an error",
         ),
+        (trial("different incompatible", CRASH), "needs-info", "Cannot be tested on 0.26.0"),
         (trial("bug pass", stated=None), "needs-info", "the report shows no error"),
         (trial("bug error pass"), "unanswered", "this machine failed on 0.26.0"),
         (trial(""), "unanswered", "the budget ran out"),

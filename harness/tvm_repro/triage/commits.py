@@ -15,6 +15,7 @@ from tvm_repro.reports.model import Bisection, Change, case_name
 from tvm_repro.runs.workbench import Workbench
 from tvm_repro.triage.budget import Budget
 from tvm_repro.triage.model import Run, Trial
+from tvm_repro.triage.removals import removal_in
 from tvm_repro.triage.stories import Kind, story_of
 from tvm_repro.triage.wheels import never_failed, runs_on, with_runs
 
@@ -29,12 +30,17 @@ class CommitFinder:
         self._history = bench.environments.checkouts.history
 
     def deepen(self, trials: Sequence[Trial], build: bool) -> list[Trial]:
-        done = self._round(trials, build=False)
+        done = self._round(list(map(self._with_removal, trials)), build=False)
         if build and (missing := self._bench.environments.checkouts.missing_tools()):
             self._bench.progress.say(f"Nothing is built, since this machine lacks {', '.join(missing)}.")
         elif build:
             done = self._round(done, build=True)
         return done
+
+    def _with_removal(self, trial: Trial) -> Trial:
+        if story_of(trial).kind is not Kind.UNTESTED:
+            return trial
+        return replace(trial, removal=removal_in(trial.runs[0], self._history, self._tags))
 
     def _round(self, trials: Sequence[Trial], build: bool) -> list[Trial]:
         # A turn that is known is surer to give a commit than a version that may not fail at all.

@@ -56,6 +56,14 @@ class Run:
 
 
 @dataclass(frozen=True)
+class Removal:
+    """A name that is in no wheel, and the last release that had it."""
+
+    name: str
+    release: str
+
+
+@dataclass(frozen=True)
 class Trial:
     """All that was tried with one case."""
 
@@ -67,6 +75,8 @@ class Trial:
     """The search between the last two TVMs that differ."""
     on_main: Bisection | None = None
     """The search from the newest release to main."""
+    removal: Removal | None = None
+    """What the clone tells of a name that it misses."""
 
 
 @dataclass(frozen=True)

@@ -72,7 +72,7 @@ def story_of(trial: Trial) -> Story:
         return Story(trial, Kind.NOT_RUN, errors[-1] if errors else None)
     newest = next(run for run in reversed(runs) if run.is_wheel)
     if not answered:
-        removed = newest.outcome and newest.outcome.judgement.last_release
+        removed = trial.removal or (newest.outcome and newest.outcome.judgement.last_release)
         return Story(trial, Kind.REMOVED if removed else Kind.UNTESTED, newest)
     last, bugs = answered[-1], [run for run in answered if reproduces(run)]
     if reproduces(last):
@@ -90,6 +90,9 @@ def story_of(trial: Trial) -> Story:
         return Story(trial, Kind.UNSTATED if Verdict.BUG in verdicts else Kind.PASSES, last)
     if last.cell.verdict is not Verdict.DIFFERENT:
         return Story(trial, Kind.UNSTATED, last)
+    if not bugs and last is not newest and last.is_wheel:
+        # What keeps it from running on the newest release may be all that is wrong on the older ones too.
+        return Story(trial, Kind.UNTESTED, newest)
     failure = failure_in(last)
     if any(each.signal for each in trial.case.metadata.expected) and failure and failure.raised:
         return Story(trial, Kind.OTHER_FAILURE if failure.own_check else Kind.CLEAN_ERROR, last, turn)

@@ -99,10 +99,10 @@ def about_story(story: Story) -> tuple[str, str | None]:
             return f"Not reproduced: {history}.{_how(run)}{_untried(story)}", again
         case Kind.REMOVED:
             question = f"Does it also happen with the API of {newest}?"
-            return (
-                f"Not reproduced, since it uses an API that is gone: {quoted(cell.reason or '')}.",
-                question,
-            )
+            why = quoted(cell.reason or "")
+            if gone := story.trial.removal:
+                why = f"TVM {gone.release} was the last to have {quoted(gone.name)}"
+            return f"Not reproduced, since it uses an API that is gone: {why}.", question
         case Kind.OTHER_FAILURE:
             return f"Not confirmed: {history}.{failure}{_untried(story)}", same
         case Kind.UNSTATED:

@@ -15,7 +15,9 @@ _RAISED = re.compile(r"(?<![\w.])(?:\w+\.)*((?:[A-Z]\w*)?(?:Error|Exception))(?:
 _FRAME = re.compile(r'File "([^"]*)", line \d+, in (\w+)$')
 _IN_TVM = re.compile(r"[/\\]tvm[/\\](?!_?ffi|testing).*\.py$")
 _CHECK = re.compile(
-    r"(?:Check|Assert) fail(?:ed)?: *(.*?)(?: is false| \([^()]* vs\. [^()]*\)|(?=: )|$) *:? *(.*)"
+    # A condition may hold a colon itself, so one ends it only where nothing else does.
+    r"(?:Check|Assert) fail(?:ed)?: *(.*?)"
+    r"(?: is false| \([^()]* vs\. [^()]*\)|(?=: )(?!.*(?:\) is false| vs\. [^()]*\) *:))|$)[ :]*(.*)"
 )
 _HEADLINE = re.compile("Check failed|Not equal to tolerance|Arrays are not (almost )?equal")
 _OPERATOR = re.compile(r'Op\((?:span=.*?name=")?([\w.]+)')

@@ -15,7 +15,7 @@ _LONGEST_OUTPUT = 8000
 _COMMAND = re.compile(r"\s*(\$ |python[\d.]* +[-\w/]+(\.py|\s|$)|pip3? |Python \d|Type \"help\")")
 _WANTED = re.compile(r"\b(expect\w*|should (be|print|give|return|output))\b[^.\n]*$", re.IGNORECASE)
 _VERSION = re.compile(
-    r"\btvm\b[^\n/\d]{0,40}?\b(v?0\.\d\d?\.(?:dev)?\d+[\w.+]{0,30}|v?0\.\d\d\b|(?=\d*[a-f])[0-9a-f]{7,40}\b)(.*)",
+    r"\btvm\b[^\n/\d]{0,40}?\b(v?0\.\d\d?(?:\.|\.?dev)\d+[\w.+]{0,30}|v?0\.\d\d\b|(?=\d*[a-f])[0-9a-f]{7,40}\b)(.*)",
     re.IGNORECASE,
 )
 _BARE_VERSION = re.compile(r"\b(?:On|on|[Vv]ersion) (v?0\.[12]\d(?:\.\d)?)\b(?!\.?\d| *m?s\b|%)()")
