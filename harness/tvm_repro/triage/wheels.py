@@ -27,11 +27,17 @@ def on_wheels(bench: Workbench, trials: Sequence[Trial], budget: Budget) -> list
     releases, started = wheels.releases(), False
     for batch in _batches(bench, trials):
         cases = [trials[index].case for index in batch]
-        if not all(bench.runner.recall(Job(case, parse_spec(each))) for case in cases for each in releases):
+        # Each hang takes a whole time limit, so the releases in between run only if an end does not hang.
+        ends = list(dict.fromkeys([releases[0], releases[-1]])) if _hangs(cases[0]) else releases
+        if not all(bench.runner.recall(Job(case, parse_spec(each))) for case in cases for each in ends):
             if started and budget.left < _seconds(bench, cases[-1]):
                 continue
             started = True
-        _add(bench, done, batch, releases)
+        _add(bench, done, batch, ends)
+        if between := [version for version in releases if version not in ends]:
+            _add(
+                bench, done, [index for index in batch if not all(map(reproduces, done[index].runs))], between
+            )
         for version in _earliest(wheels.versions(), cases):
             _add(bench, done, [index for index in batch if _is_unseen(done[index], version)], [version])
         for version in wheels.versions():
@@ -110,7 +116,8 @@ def _batches(bench: Workbench, trials: Sequence[Trial]) -> Iterator[list[int]]:
     prices = [_seconds(bench, trial.case) for trial in trials]
     batch: list[int] = []
     for index in sorted(range(len(trials)), key=prices.__getitem__):
-        if batch and sum(prices[each] for each in (*batch, index)) > _BATCH_SECONDS * bench.settings.jobs:
+        is_full = sum(prices[each] for each in (*batch, index)) > _BATCH_SECONDS * bench.settings.jobs
+        if batch and (is_full or _hangs(trials[index].case) != _hangs(trials[batch[0]].case)):
             yield batch
             batch = []
         batch.append(index)
@@ -118,8 +125,12 @@ def _batches(bench: Workbench, trials: Sequence[Trial]) -> Iterator[list[int]]:
         yield batch
 
 
+def _hangs(case: Case) -> bool:
+    return any(each.hang for each in case.metadata.expected)
+
+
 def _seconds(bench: Workbench, case: Case) -> float:
     """A rough price of one run."""
-    if any(each.hang for each in case.metadata.expected):
+    if _hangs(case):
         return bench.settings.timeout or case.metadata.timeout or Limits.seconds
     return 5 if "torch" in case.requirements else 2
