@@ -110,3 +110,8 @@ def test_a_damaged_row_is_run_again(workbench, settings):
         outcome = runner.one(JOB)
         assert (outcome.verdict, outcome.recalled) == ("pass", False)
     assert runner.one(JOB).recalled
+
+
+def test_a_script_too_large_to_parse_here_still_has_its_syntax_error_found(judge):
+    outcome = judge(f"import tvm\n# {'x' * (200 << 10)}\ndef (")
+    assert (outcome.verdict, "SyntaxError" in outcome.reason) == ("invalid", True)

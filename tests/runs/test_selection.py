@@ -216,3 +216,24 @@ def test_a_bad_choice_gets_one_clear_message(bench, target, keyword, words):
 def test_a_broken_junit_file_gets_one_clear_message(bench, tmp_path, text, words):
     with pytest.raises(UsageError, match=words):
         names(bench, junit=write(tmp_path / "ci.xml", text))
+
+
+def test_a_strangers_tests_are_isolated_and_never_speak_for_mains(bench, project, workbench):
+    git = ("git", "-c", "user.name=x", "-c", "user.email=x@example.org")
+    made = subprocess.check_output(
+        [*git, "commit-tree", "-p", "main", "-m", "Theirs", "main^{tree}"], cwd=project
+    )
+    subprocess.run([*git, "update-ref", "refs/pull/7/head", made.strip()], cwd=project, check=True)
+    ours, theirs, by_sha = (
+        choose_cases(bench, [f"{rev}:{OPS}::TestRefusals"])[0]
+        for rev in ("main", "pr:7", made.decode().strip())
+    )
+    assert (ours.trusted, theirs.trusted, by_sha.trusted, ours.digests) == (
+        True,
+        False,
+        False,
+        theirs.digests,
+    )
+    runner = workbench().runner
+    assert runner.one(Job(theirs, TVM)).verdict == "pass"
+    assert not runner.recall(Job(ours, TVM))
