@@ -61,6 +61,6 @@ def test_bash_completes_commands_and_choices():
 
 
 def test_help_imports_nothing_heavy():
-    code = "import sys, tvm_repro.cli.main; print(*sys.modules)"
+    code = "import sys, tvm_repro.cli.group; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"docker", "github", "jinja2", "msgspec", "numpy", "sqlite3"}.intersection(loaded)
