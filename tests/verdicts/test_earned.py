@@ -241,6 +241,17 @@ STOPPING = {
         "",
         "invalid",
     ),
+    "a status that main returns": (
+        f"{BUILT}def main():\n    if len(sys.argv) < 2: return 2\n    x // 2\nsys.exit(main())",
+        "",
+        "invalid",
+    ),
+    "a path to fill in": (f"MODEL = None\n{BUILT}if not MODEL: sys.exit('set MODEL')\nx // 2", "", "invalid"),
+    "a verdict that main returns": (
+        f"{BUILT}def main():\n    if x.value != 6: return 1\n    x // 2\nsys.exit(main())",
+        "",
+        "bug",
+    ),
     "another version": (f"assert tvm.__version__ == '0.9'\n{FINE}", "", "invalid"),
     "os._exit": (f"if 'MODEL' not in os.environ: os._exit(2)\n{FINE}", "", "invalid"),
     "a wrong result": (f"{BUILT}if x.value != 6: sys.exit(1)\nx // 2", "", "bug"),
@@ -301,6 +312,11 @@ CHILDREN = {
         """,
         "",
         "pass",
+    ),
+    "a program on standard input": (
+        "import subprocess\nsubprocess.run([sys.executable], input=b'assert 1 == 2')",
+        "",
+        "bug",
     ),
     "a shell's isolated python": (
         "assert os.system('PYTHONPATH=/x python3 -I -c \"import tvm_ffi, os; os.abort()\"') == 0",

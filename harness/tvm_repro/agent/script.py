@@ -95,18 +95,23 @@ def join(folder: str) -> None:
     # Python announces what it is about to run, which lets the agent run that in its place.
     def run_main(event: str, arguments: tuple[Any, ...]) -> None:
         nonlocal given
-        if given or event not in ("cpython.run_command", "cpython.run_file"):
+        if given or not event.startswith("cpython.run_"):
             return
         given = True
         main = sys.modules["__main__"]
-        if event == "cpython.run_command":
-            source, name = arguments[0], f"{script.parent}/<command>"
+        if event in ("cpython.run_command", "cpython.run_stdin"):
+            source, name = arguments[0] if arguments else sys.stdin.read(), f"{script.parent}/<command>"
             linecache.cache[name] = (0, None, source.splitlines(keepends=True), name)
-        elif Path(name := arguments[0]).is_file():
-            source, main.__file__ = importlib.util.decode_source(Path(name).read_bytes()), name
-            watcher.describer.adopt(name)
         else:
-            return
+            # Of modules, only the script's own are its work.
+            file = (
+                script.parent / f"{arguments[0]}.py" if event == "cpython.run_module" else Path(arguments[0])
+            )
+            if not file.is_file():
+                return
+            source, name = importlib.util.decode_source(file.read_bytes()), str(file)
+            main.__file__ = name
+            watcher.describer.adopt(name)
         spawned = source.startswith("from multiprocessing.")
         text = script.read_text("utf-8", "replace") if spawned else source
         equip(request, _with_helpers(text, script), watcher.describer, children.emit)

@@ -5,7 +5,7 @@ import operator
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from . import shim_calls, shim_classes, shim_dialect, shim_modules
+from . import shim_calls, shim_classes, shim_dialect, shim_modules, shim_testing
 from .shim_script import Script, find, label
 
 
@@ -27,6 +27,7 @@ def install(
         (shim_calls.attribute_keys, [rows["attribute_keys"]]),
         (shim_calls.target_strings, [rows["target"]]),
         (shim_dialect.install, [rows["dialect"]]),
+        (shim_testing.install, [rows["testing"]]),
     ]
     for step, step_rows in steps:
         for row in step_rows:

@@ -1,12 +1,14 @@
 """Tells whether a script came to its test, from the statements that it missed and the `if`s before them."""
 
 import ast
+import re
 import warnings
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from enum import IntEnum
 from functools import cached_property, lru_cache
 from pathlib import PurePath
+from typing import NamedTuple
 
 from tvm_repro.agent.outline import (
     DEFINITIONS,
@@ -31,6 +33,19 @@ class Guard(IntEnum):
     RESULT = 1
     SETUP = 2
     GPU = 3
+
+
+class Condition(NamedTuple):
+    """An `if` or `assert` that kept a run from TVM."""
+
+    guard: Guard
+    line: int
+    left: bool
+    """Whether the run left its function, its loop or the script there."""
+
+
+# As `sys.exit(main())` does, whose cause is a `return`.
+_EXITS_WITH_A_VALUE = re.compile(r"(?i)exit\([a-z_]\w*[()]")
 
 
 def skip_reason(case: Case, observation: Observation) -> str | None:
@@ -60,10 +75,15 @@ def setup_reason(case: Case, observation: Observation, frames: Sequence[Frame]) 
     if observation.missed is None or not own:
         return None
     run = _Run(case, observation)
-    guard, line, _ = max(run.exit_guards(own), default=(Guard.OTHER, own[-1].line, True))
+    conditions = list(run.exit_guards(own))
+    if _EXITS_WITH_A_VALUE.search(own[-1].code):
+        conditions += [each for each in run.detours() if each.left]
+    guard, line, _ = max(conditions, default=Condition(Guard.OTHER, own[-1].line, left=True))
     if guard is Guard.GPU:
         return f"it needs a GPU, and stops at line {line} for want of one"
-    if run.missed and (guard is Guard.SETUP or not run.worked):
+    if run.missed and (
+        guard is Guard.SETUP or not run.worked or not (guard is Guard.RESULT or run.concluded)
+    ):
         return f"it stops in its own set-up at line {line}, before it tests TVM"
     return None
 
@@ -134,8 +154,8 @@ class _Run:
         """The uses of TVM that did not run, though the script's text says that they should."""
         self._idle = _branches(self.missed)
 
-    def exit_guards(self, frames: Sequence[Frame]) -> Iterator[tuple[Guard, int, bool]]:
-        """The conditions under which the script stood at these frames, as `detours` gives them."""
+    def exit_guards(self, frames: Sequence[Frame]) -> Iterator[Condition]:
+        """The conditions under which the script stood at these frames."""
         files = {file.name: file for file in (self._case.script, *self._case.files)}
         for frame in (frame for frame in frames if frame.file in files):
             script = _script(files[frame.file].data, self._helpers)
@@ -144,15 +164,15 @@ class _Run:
                 # `if gpu.exist: test()` does not make the test's own failure a skip.
                 busy = {(each, "body"), (each, "orelse")} & self._busy
                 if isinstance(each.node, ast.If | ast.Assert) and not busy:
-                    yield self._guard(script, each), each.node.lineno, True
+                    yield Condition(self._guard(script, each), each.node.lineno, left=True)
 
-    def detours(self) -> Iterator[tuple[Guard, int, bool]]:
-        """Each condition that turned the run away from TVM, its line, and whether the run left there."""
+    def detours(self) -> Iterator[Condition]:
+        """Each condition that turned the run away from TVM."""
         left = {(each.parent, each.block) for each in self._ran if leaves(each.node)}
         for each in sorted(self._ran, key=lambda each: each.place):
             branches = {(each, "body"), (each, "orelse")}
             if isinstance(each.node, ast.If) and not branches & self._busy and branches & (left | self._idle):
-                yield self._guard(self._script, each), each.node.lineno, bool(branches & left)
+                yield Condition(self._guard(self._script, each), each.node.lineno, bool(branches & left))
 
     def uncalled(self) -> str | None:
         """A function with missed uses that nothing names, in a script that only prepares for it."""
