@@ -190,3 +190,28 @@ assert "R.Any" not in main.script()
 """
     outcome = judge(source, MIDDLE)
     assert (outcome.verdict, outcome.shims) == ("pass", ("sinfo_args= -> ty_args=",))
+
+
+def test_an_old_test_file_runs_with_the_helpers_that_tvm_has_dropped(judge):
+    source = """
+import pytest, tvm, tvm.testing
+from tvm.contrib import utils
+
+number, twice = tvm.testing.parameters((1, 2), (3, 6))
+seen = []
+
+@tvm.testing.requires_llvm
+@tvm.testing.parametrize_targets("llvm", "cuda")
+def test_it(number, twice, target, dev):
+    assert tvm.ir.structural_equal(tvm.tirx.const(number) * 2, tvm.tirx.const(twice))
+    assert target == "llvm" and dev == tvm.cpu()
+
+@tvm.testing.requires_cuda_compute_version(8)
+def test_gpu():
+    raise AssertionError
+
+if __name__ == "__main__":
+    tvm.testing.main()
+"""
+    outcome = judge(source, NEW)
+    assert (outcome.verdict, outcome.observations[0].tests) == ("pass", 2), outcome.observations[0].output
