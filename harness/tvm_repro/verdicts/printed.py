@@ -119,7 +119,8 @@ class _Reader:
         return any(self._agree(each.values, wanted.values) for each in _counterparts(records, wanted))
 
     def findings(self, records: Sequence[_Record]) -> Iterator[_Finding]:
-        ours, theirs = [], []
+        ours: list[_Record] = []
+        theirs: list[_Record] = []
         for record in (each for each in records if each.values):
             if (
                 len(record.values) == 1
