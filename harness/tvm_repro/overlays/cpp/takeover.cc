@@ -57,6 +57,18 @@ namespace {
 
 bool Replaces(const std::string& entry, bool taken) { return overlay_claim(entry, taken) && taken; }
 
+TVMFFIAny* Attribute(int32_t type, const TVMFFIByteArray& name) {
+  const TVMFFITypeAttrColumn* column = TVMFFIGetTypeAttrColumn(&name);
+  int32_t row = column ? type - column->begin_index : -1;
+  bool taken = row >= 0 && row < column->size && column->data[row].type_index != kTVMFFINone;
+  return taken ? const_cast<TVMFFIAny*>(column->data + row) : nullptr;
+}
+
+void ClearAttribute(int32_t type, const TVMFFIByteArray& name) {
+  TVMFFIAny* old = Attribute(type, name);
+  if (Replaces(Member("attribute", type, name), old)) *old = {};
+}
+
 bool ReplacesGlobal(const TVMFFIByteArray& name) {
   return Replaces("function " + Text(name), Function::GetGlobal(Text(name)).has_value());
 }
@@ -79,12 +91,8 @@ int overlay_set_global_method(const TVMFFIMethodInfo* info, int again) {
 
 int overlay_set_type_attribute(int32_t type, const TVMFFIByteArray* name, const TVMFFIAny* value) {
   if (type == kTVMFFINone) return TVMFFITypeRegisterAttr(type, name, value);
-  const TVMFFITypeAttrColumn* column = TVMFFIGetTypeAttrColumn(name);
-  int32_t row = column ? type - column->begin_index : -1;
-  bool taken = row >= 0 && row < column->size && column->data[row].type_index != kTVMFFINone;
-  if (!Replaces(Member("attribute", type, *name), taken)) return TVMFFITypeRegisterAttr(type, name, value);
-  const_cast<TVMFFIAny&>(column->data[row]) = Kept(*value);
-  return 0;
+  ClearAttribute(type, *name);
+  return TVMFFITypeRegisterAttr(type, name, value);
 }
 
 int overlay_set_field(int32_t type, const TVMFFIFieldInfo* info) {
@@ -118,6 +126,9 @@ int overlay_set_metadata(int32_t type, const TVMFFITypeMetadata* metadata) {
     return TVMFFITypeRegisterMetadata(type, metadata);
   }
   RequireLayout(old->total_size == metadata->total_size, type);
+  // tvm-ffi's own library goes on to register this one, and so bypasses the stand-in.
+  TVMFFIByteArray init{"__ffi_init__", 12};
+  if (Attribute(type, init)) ClearAttribute(type, init);
   old->creator = metadata->creator;
   old->structural_eq_hash_kind = metadata->structural_eq_hash_kind;
   return 0;
