@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
 
-from packaging.version import InvalidVersion, Version
+from packaging.version import Version
 
 from tvm_repro.bisect.driver import bisect
 from tvm_repro.bisect.question import Options, Question
@@ -14,7 +14,7 @@ from tvm_repro.errors import ReproError
 from tvm_repro.reports.model import Bisection, Change, case_name
 from tvm_repro.runs.workbench import Workbench
 from tvm_repro.triage.budget import Budget
-from tvm_repro.triage.model import Run, Trial
+from tvm_repro.triage.model import Run, Trial, reported_version
 from tvm_repro.triage.removals import removal_in
 from tvm_repro.triage.stories import Kind, story_of
 from tvm_repro.triage.wheels import never_failed, runs_on, with_runs
@@ -110,7 +110,7 @@ class CommitFinder:
         if not (reported and never_failed(trial) and all(run.is_wheel for run in trial.runs)):
             return trial
         try:
-            if not (revision := self._revision(reported)):
+            if not (revision := self._revision(reported, reported_version(trial.case))):
                 return trial
             commit = self._history.resolve(revision)
             seconds = self._bench.executor.costs([commit], None)[0]
@@ -123,12 +123,10 @@ class CommitFinder:
             return trial
         return with_runs(trial, [*earlier, replace(run, is_wheel=False), *trial.runs[len(earlier) :]])
 
-    def _revision(self, reported: str) -> str | None:
+    def _revision(self, reported: str, version: Version | None) -> str | None:
         """The commit that a report's version stands for, if it can be built and has no wheel."""
         oldest, wheels = Version(table("issues")["oldest-built"]), self._bench.environments.wheels
-        try:
-            version = Version(Version(reported).public)
-        except InvalidVersion:
+        if not version:
             commit = self._history.find(reported)
             if not commit or self._history.is_strangers(commit):
                 return None

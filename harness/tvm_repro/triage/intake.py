@@ -12,6 +12,7 @@ from tvm_repro.github import attachments
 from tvm_repro.github.issues import Issue, read_issue
 from tvm_repro.github.server import Reference, Server
 from tvm_repro.progress import Progress
+from tvm_repro.reports.text import one_line
 from tvm_repro.repros import corpus
 from tvm_repro.repros.extraction import folder
 from tvm_repro.repros.extraction.drafts import Extraction, extract
@@ -26,12 +27,15 @@ _STAMP = ".imported"
 """In a folder that triage wrote: a digest of what it wrote, which shows whether anyone has edited it."""
 
 
-def read_all(sources: Sequence[str], server: Server, progress: Progress) -> Iterator[Issue | Entry]:
+def read_all(
+    sources: Sequence[str], server: Server, progress: Progress, listed: bool
+) -> Iterator[Issue | Entry]:
+    """One that cannot be read is an error only if it is all that was asked for, with none `listed`."""
     for source in dict.fromkeys(sources):
         try:
             yield read_issue(source, server, progress)
         except ReproError as error:
-            if len(sources) == 1:
+            if len(sources) == 1 and not listed:
                 raise
             yield Entry(Path(source).stem.removeprefix("#") or source, error=str(error))
 
@@ -56,7 +60,7 @@ def _unused(name: str, taken: Mapping[str, Entry]) -> str:
 
 
 def _imported(bench: Workbench, server: Server, issue: Issue, name: str) -> Entry:
-    entry = Entry(name, issue.title, _reference(server, issue))
+    entry = Entry(name, one_line(issue.title), _reference(server, issue))
     try:
         trials = _trials(bench, server, issue, bench.settings.out / "imported" / name)
         if any(trial.case.metadata.test for trial in trials):

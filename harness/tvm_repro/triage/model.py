@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 import msgspec
+from packaging.version import InvalidVersion, Version
 
 from tvm_repro.github.server import Reference
 from tvm_repro.reports.model import Bisection, Cell
@@ -77,6 +78,16 @@ class Trial:
     """The search from the newest release to main."""
     removal: Removal | None = None
     """What the clone tells of a name that it misses."""
+
+
+def reported_version(case: Case) -> Version | None:
+    """The version that its report names, unless that is a commit."""
+    try:
+        version = Version(Version(case.metadata.reported or "").public)
+    except InvalidVersion:
+        return None
+    # A sha such as 1234a56 reads as a version too.
+    return version if len(version.release) > 1 else None
 
 
 @dataclass(frozen=True)

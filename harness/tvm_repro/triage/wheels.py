@@ -13,7 +13,7 @@ from tvm_repro.runs.jobs import Job, Limits
 from tvm_repro.runs.matrix import NOTHING_OF_THE_GPU, annotate
 from tvm_repro.runs.workbench import Workbench
 from tvm_repro.triage.budget import Budget
-from tvm_repro.triage.model import Run, Trial
+from tvm_repro.triage.model import Run, Trial, reported_version
 from tvm_repro.triage.stories import Kind, reproduces, story_of
 from tvm_repro.verdicts.verdict import Verdict
 
@@ -96,8 +96,10 @@ def _earliest(versions: Sequence[str], cases: Sequence[Case]) -> list[str]:
     A release branch takes only fixes, so its first wheel has every bug that its later ones have.
     """
     firsts = {Version(version).release[:2]: version for version in reversed(versions)}
-    named = {(case.metadata.reported or "").removeprefix("v").replace(".rc", "rc") for case in cases}
-    return [version for version in reversed(versions) if version in named or version in firsts.values()]
+    named = set(map(reported_version, cases))
+    return [
+        version for version in reversed(versions) if Version(version) in named or version in firsts.values()
+    ]
 
 
 def _is_unseen(trial: Trial, version: str) -> bool:

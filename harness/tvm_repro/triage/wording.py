@@ -4,11 +4,13 @@ import re
 from collections.abc import Sequence
 from itertools import groupby
 
+from packaging.version import Version
+
 from tvm_repro.reports.model import Bisection
 from tvm_repro.reports.text import code_span
 from tvm_repro.repros.extraction.needs import Lack, Need
 from tvm_repro.runs.matrix import NOTHING_OF_THE_GPU
-from tvm_repro.triage.model import Run, Status
+from tvm_repro.triage.model import Run, Status, reported_version
 from tvm_repro.triage.stories import Kind, Story, reproduces
 from tvm_repro.verdicts.verdict import Verdict
 
@@ -218,7 +220,7 @@ def _lead_on_main(story: Story) -> str:
 
 
 def _untried(story: Story) -> str:
-    reported, runs = story.trial.case.metadata.reported, story.trial.runs
-    if not reported or any(not run.is_wheel or run.cell.tvm == reported.removeprefix("v") for run in runs):
+    reported, version = story.trial.case.metadata.reported, reported_version(story.trial.case)
+    if not reported or any(not run.is_wheel or Version(run.cell.tvm) == version for run in story.trial.runs):
         return ""
     return f" The report names {quoted(reported)}, which was not tried."

@@ -86,7 +86,7 @@ def triage(
     if saved:
         answers, report = output.load(saved, list(map(publisher.issue, sources)), server)
     else:
-        reports = list(intake.read_all(sources, server, display))
+        reports = list(intake.read_all(sources, server, display, listed=bool(labels or since)))
         if labels or since:
             reports += open_issues(server, display, labels, since)
         with open_workbench(settings, display) as bench:

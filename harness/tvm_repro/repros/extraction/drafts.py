@@ -221,7 +221,7 @@ def _lacks(
     else:
         yield (
             Need(Lack.FAILURE),
-            'it checks nothing, so it cannot pass; add an assertion, or `fails-with = { output = "..." }`',
+            "it checks nothing, unless it prints TVM's result beside a reference's; add an assertion",
         )
 
 

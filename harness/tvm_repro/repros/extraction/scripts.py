@@ -163,9 +163,11 @@ def _uncalled(snippet: Snippet) -> list[str]:
     used = {node.id for node in ast.walk(snippet.tree) if isinstance(node, ast.Name)}
     idle = [step for step in snippet.tree.body if isinstance(step, ast.FunctionDef) and step.name not in used]
     tests = [step for step in idle if step.name.startswith("test")]
-    marks = " ".join(ast.unparse(mark) for step in tests for mark in step.decorator_list)
+    marks = (node for step in tests for mark in step.decorator_list for node in ast.walk(mark))
     # Only pytest can give a test its fixtures and parameters. TVMScript, too, may be called `test`.
-    if re.search(r"pytest|testing", marks) or any(map(_takes_fixtures, tests)):
+    if any(getattr(node, "attr", None) in ("mark", "testing") for node in marks) or any(
+        map(_takes_fixtures, tests)
+    ):
         return ["import pytest", "raise SystemExit(pytest.main([__file__]))"]
     plain = [step for step in idle if not (step.args.args or step.decorator_list)]
     named = [step for step in plain if re.match("test|main$|repro|run|bug|demo|trigger", step.name)]
