@@ -35,7 +35,8 @@ STORED, STRANGERS_STORED = "builds", "stranger-builds"
 
 _FORMAT = 2
 """Raised when a change to the builder changes what it builds."""
-_FIRST_OVERHEAD_SECONDS = 3
+_FIRST_OVERHEAD_SECONDS = 10
+"""Reading the headers once, linking and packing, until a small build has measured that."""
 
 
 @dataclass(frozen=True)

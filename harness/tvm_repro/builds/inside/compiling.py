@@ -8,11 +8,12 @@ from .commands import StepError, ask, ninja, step
 from .groups import Use
 from .job import Job
 from .launcher import GROUPED_SUFFIX, PLAIN_SUFFIX
-from .linker import LINKED_SUFFIX
+from .linker import COPY_SUFFIX
 from .store import GroupStore
 from .units import Unit, read_units, remove_stale_objects
 from .unity import Unity
 
+_LINK_ERROR = re.compile(r"^ld\.lld\S*: error", re.MULTILINE)
 _REFERRER = re.compile(r"^>>> +(\S+\.o):\(", re.MULTILINE)
 _UNDEFINED = re.compile(r"undefined (?:hidden )?symbol: [^(\n]*?(\w+)(?:\(|$)", re.MULTILINE)
 
@@ -35,7 +36,7 @@ def compile_project(job: Job, folder: Path, targets: list[str], store: GroupStor
             return _triggers(units, uses)
         except StepError as failure:
             # Masked code is no part of the commit, and may be all that does not link.
-            masked = "ld.lld: error" in str(failure) and any(use.masked for use in uses)
+            masked = _LINK_ERROR.search(str(failure)) and any(use.masked for use in uses)
             if not (masked or (unity and _optimise_referrers(str(failure), folder, units, uses))):
                 raise
             masking = False
@@ -44,7 +45,7 @@ def compile_project(job: Job, folder: Path, targets: list[str], store: GroupStor
 
 def _optimise_referrers(said: str, folder: Path, units: Sequence[Unit], uses: Sequence[Use]) -> bool:
     """Some code links only once it is optimised, such as a use of a constant that is never defined."""
-    objects = {folder / name.removesuffix(LINKED_SUFFIX) for name in _REFERRER.findall(said)}
+    objects = {folder / COPY_SUFFIX.sub("", name) for name in _REFERRER.findall(said)}
     names = set(_UNDEFINED.findall(said))
     referrers = []
     for unit in (unit for unit in units if unit.output in objects):

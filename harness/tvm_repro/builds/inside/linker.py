@@ -4,6 +4,8 @@ Static initialisers run in the order of the units in the command, as they would 
 """
 
 import json
+import os
+import re
 import shlex
 import subprocess
 import sys
@@ -14,7 +16,8 @@ from pathlib import Path
 from .launcher import GROUPED_SUFFIX
 from .objects import ObjectFile
 
-LINKED_SUFFIX = ".linked.o"
+COPY_SUFFIX = re.compile(r"\.link-[0-9]+\.o$")
+"""Each link has copies of its own, since two libraries may hold the same units."""
 
 _FIRST_LABEL = 10_000
 """As in plugin/labels.h. A unit has two priorities: of the headers that it first reads, and its own."""
@@ -70,7 +73,8 @@ def _inputs(objects: list[str]) -> list[_Input]:
         note = Path(name + GROUPED_SUFFIX)
         fields = json.loads(note.read_text()) if note.exists() else {"object": name, "place": 0}
         place = fields.pop("place")
-        found = inputs.setdefault(fields["object"], _Input(copy=Path(name + LINKED_SUFFIX), **fields))
+        copy = Path(f"{name}.link-{os.getpid()}.o")
+        found = inputs.setdefault(fields["object"], _Input(copy=copy, **fields))
         found.positions[place] = position
     return list(inputs.values())
 

@@ -94,12 +94,14 @@ class Unity:
         return uses
 
     def _partition(self, family: list[Unit], size: int) -> list[list[Unit]]:
-        """Units that once left a group go together, and those that left twice go alone."""
+        """Units that once left a group go together, unless they left twice or are among LLVM's few."""
         kinds: dict[tuple[bool, int], list[Unit]] = {}
         for unit in family:
             kinds.setdefault((unit.uses_llvm, self._times_left(unit)), []).append(unit)
         return [
-            group for (_, left), units in kinds.items() for group in partition(units, size if left < 2 else 1)
+            group
+            for (llvm, left), units in kinds.items()
+            for group in partition(units, size if left < (1 if llvm else 2) else 1)
         ]
 
     def _times_left(self, unit: Unit) -> int:
