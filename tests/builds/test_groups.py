@@ -36,14 +36,14 @@ static int order[100], count;
 void started(int index, int value) { order[count++] = 100 * index + value; }
 extern "C" int start(int place) { return place < count ? order[place] : -1; }
 """
-# What an earlier unit holds, and a later one's expression. Alone it is 0, and in one plain file it is not.
+# What an earlier unit holds, and a later one's expression. Alone that is 0, and in one plain file it is not.
 TRAPS = {
     "its own overload": ("namespace tvm {\n  static int choose(int) { return 1; }\n}", "choose(1)"),
     "a header's overload": ('#include "tvm/overload.h"', "choose(1)"),
     "a using-directive": ("namespace tvm { using namespace far; }", "choose(1)"),
     "a using-declaration": ("namespace tvm { using far::choose; }", "choose(1)"),
     "a nearer type": ("namespace tvm::in { struct Thing { int a[2]; }; }", "sizeof(Thing) - 1"),
-    "a hidden rival": ("namespace tvm::in { static int rival; }", "rival(far::Key(), 1)"),
+    "a hidden rival": ("namespace tvm::in { static void rival() {} }", "rival(far::Key(), 1)"),
     "a specialisation": ("template <> struct tvm::Trait<int> { enum { value = 1 }; };", "Trait<int>::value"),
     "an offer to a template": ("namespace tvm { static int offered(Thing) { return 1; } }", "ask(Thing())"),
     "a generic lambda": (

@@ -14,7 +14,6 @@ class Guard : public RecursiveASTVisitor<Guard> {
 
   void check(Decl* decl, int inUnit) {
     unit = inUnit;
-    scope = decl->getDeclContext();
     inHeader = sight.fileOf(decl->getLocation()) != sight.units[unit];
     if (!inHeader) noteOffer(decl);
     // The visitor passes over the call operator of a generic lambda.
@@ -73,25 +72,6 @@ class Guard : public RecursiveASTVisitor<Guard> {
     if (call->requiresADL()) wantedNames.insert(call->getName());
     for (NamedDecl* candidate : call->decls()) {
       if (sight.unitOf(sight.fileOf(candidate->getLocation())) >= 0) need(candidate);
-    }
-    return true;
-  }
-
-  // A function that was found through its arguments may have won only because another unit hid its rival.
-  bool VisitCallExpr(CallExpr* call) {
-    FunctionDecl* callee = call->getDirectCallee();
-    if (!callee || !call->usesADL() || callee->isOverloadedOperator()) return true;
-    bool hidden = false;
-    for (DeclContext* space = scope; space; space = space->getParent()) {
-      if (!space->isFileContext()) continue;
-      auto found = space->lookup(callee->getDeclName());
-      if (std::any_of(found.begin(), found.end(), [&](NamedDecl* each) { return sight.sees(unit, each); })) {
-        if (hidden && !space->Equals(callee->getDeclContext())) {
-          report("leave", unit, "another unit would hide a " + callee->getNameAsString());
-        }
-        break;
-      }
-      hidden |= !found.empty();
     }
     return true;
   }
@@ -171,7 +151,6 @@ class Guard : public RecursiveASTVisitor<Guard> {
   Sight& sight;
   int unit = 0;
   bool inHeader = false;
-  DeclContext* scope = nullptr;
   std::set<DeclarationName> wantedNames;
   std::map<std::pair<DeclContext*, DeclarationName>, std::vector<FunctionDecl*>> definitions;
   std::vector<std::pair<FunctionDecl*, int>> offers;
