@@ -4,6 +4,7 @@ import compileall
 import json
 import os
 import subprocess
+import time
 import venv
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -98,12 +99,15 @@ def edited_scripts(run: Run) -> Iterator[Figure]:
 
 def own_build(run: Run, cases: Sequence[Case]) -> Iterator[Figure]:
     """`env:` on a virtual environment that has a wheel and the packages of all the cases."""
-    everything = replace(cases[0], requirements=tuple({line for case in cases for line in case.requirements}))
     with open_workbench(run.settings) as bench:
-        placed = Placer(bench.environments).place(bench.runner.task(Job(everything, parse_spec(_ONE_TVM))))
+        placer, tvm = Placer(bench.environments), parse_spec(_ONE_TVM)
+        placed = [placer.place(bench.runner.task(Job(case, tvm))) for case in cases]
+    folders = dict.fromkeys(folder for each in placed for folder in reversed(list(each.folders)))
     venv.create(run.folder / "own", symlinks=True)
     (packages,) = run.folder.glob("own/lib/*/site-packages")
-    (packages / "tvm.pth").write_text("\n".join(map(str, reversed(list(placed.folders)))))
+    (packages / "tvm.pth").write_text("\n".join(map(str, folders)))
+    # Files as new as a server cannot be told from files that changed while it read them.
+    time.sleep(2)
     spec = f"env:{run.folder}/own/bin/python"
     plain = plain_loop(run, cases, spec)
     for when in ("the first command", "the next command"):
