@@ -29,6 +29,7 @@ from tvm_repro.review.waiting import Queue
 from tvm_repro.runs.coverage import lines_run
 from tvm_repro.runs.jobs import Job
 from tvm_repro.runs.matrix import command_for, record
+from tvm_repro.runs.overlay_rules import was_reached
 from tvm_repro.runs.selection import by_parameter
 from tvm_repro.runs.workbench import Workbench
 
@@ -138,7 +139,7 @@ class _Reviewer:
                     unloadable.append((pair, [loads]))
                 continue
             tried.append((pair, trials))
-            if not any(side_of(each.after) is Side.FAILS for each in trials if each.role is Role.OWN):
+            if all(each.settled for each in trials if each.role is Role.OWN):
                 return tried[-1]
         exact = [each for each in (*tried, *unloadable) if each[0].method is Method.EXACT]
         return (
@@ -228,7 +229,7 @@ class _Reviewer:
         """A test that passes after the change without running it need not run before."""
         runner, trials = self._bench.runner, {}
         limit = self._bench.settings.timeout or _LONGEST_TEST
-        for place, after in runner.each([traced(case, pair.after, limit) for case, _ in batch]):
+        for place, after in runner.each([traced(case, pair, pair.after, limit) for case, _ in batch]):
             trials[place] = Trial(*batch[place], after, functions=functions_of(after))
             if time.monotonic() > deadline:
                 break
@@ -237,20 +238,23 @@ class _Reviewer:
             for place, each in trials.items()
             if each.role is Role.OWN
             or self._reached(each)
+            or pair.before.profile
             or each.after.refusal
             or side_of(each.after) is Side.FAILS
         ]
-        outcomes = runner.all([traced(trials[place].case, pair.before, limit) for place in wanted])
+        outcomes = runner.all([traced(trials[place].case, pair, pair.before, limit) for place in wanted])
         for place, before in zip(wanted, outcomes, strict=True):
             trials[place] = replace(trials[place], before=before)
         # Coverage without the change serves the next review too. A failed run shows only a part.
         plain = ((each.case, each.before or each.after) for each in trials.values())
-        recorded.add((case, functions_of(run)) for case, run in plain if side_of(run) is Side.PASSES)
+        recorded.add(
+            (case, functions_of(run)) for case, run in plain if pair.in_python and side_of(run) is Side.PASSES
+        )
         return [trials[place] for place in sorted(trials)]
 
     def _reached(self, trial: Trial) -> bool:
-        entered = trial.after.recipe and trial.after.recipe.native == "overlay" and not trial.after.refusal
-        return bool(entered) or reaches(self._edits, trial.functions)
+        entered = any(each and was_reached(each) for each in (trial.after, trial.before))
+        return entered or reaches(self._edits, trial.functions)
 
     def _finding(self, pair: Pair, trial: Trial) -> Finding:
         command = command_for(

@@ -52,6 +52,8 @@ class Pair:
     after: Spec
     method: Method
     wheel: Wheel | None = None
+    in_python: bool = True
+    """False for an overlay of a change to C++ alone."""
 
     def __str__(self) -> str:
         return self.method.value.format(self.wheel.spec if self.wheel else "")
@@ -165,7 +167,7 @@ class Pairs:
         if estimate.obstacle or (estimate.seconds and not self._build):
             self.obstacles.append(estimate.obstacle or "--no-build rules out compiling its C++")
             return None
-        return replace(pair, method=Method.OVERLAY)
+        return replace(pair, method=Method.OVERLAY, in_python=bool(self._python))
 
     def _whole_files(self, wheel: Wheel, commit: str, method: Method) -> Pair:
         def side(goal: str) -> Spec:

@@ -53,11 +53,12 @@ class Trial:
         if self.doubt:
             return Effect.UNCLEAR
         before, after = side_of(self.before or self.after), side_of(self.after)
-        # An overlay that was never entered gave the wheel's own outcome.
-        if self.after.refusal is Refusal.UNREACHED:
-            after = before
-        elif self.before and self.before.refusal is Refusal.UNREACHED:
-            before = after
+        # An overlay that was never entered gave the wheel's own outcome, but a failure there shows nothing.
+        if Refusal.UNREACHED in self._refusals and Side.PASSES in (before, after):
+            return Effect.PASSES
+        # The crash may be the overlay's own, and only a build can tell.
+        if self.after.refusal is Refusal.CRASHED and before is Side.PASSES:
+            return Effect.UNCLEAR
         if Side.UNKNOWN in (before, after):
             return Effect.NO_ANSWER
         if after is Side.PASSES:
@@ -69,8 +70,19 @@ class Trial:
 
     @property
     def detail(self) -> str | None:
+        if self.effect is Effect.PASSES:
+            return None
         outcomes = [each for each in (self.after, self.before) if each and each.verdict is not Verdict.PASS]
         return self.doubt or next((str(each.signature or each.reason) for each in outcomes), None)
+
+    @property
+    def settled(self) -> bool:
+        """False if another pair might give the case a better answer."""
+        return side_of(self.after) is not Side.FAILS and (not self._refusals or self.effect is Effect.PASSES)
+
+    @property
+    def _refusals(self) -> list[Refusal]:
+        return [each.refusal for each in (self.after, self.before) if each and each.refusal]
 
     @property
     def _uses_new_api(self) -> bool:
@@ -90,8 +102,9 @@ def side_of(outcome: Outcome) -> Side:
     return Side.FAILS if outcome.verdict in failures else Side.UNKNOWN
 
 
-def traced(case: Case, spec: Spec, timeout: float | None = None) -> Job:
-    return Job(case, spec, tool=TRACING, timeout=timeout)
+def traced(case: Case, pair: Pair, side: Spec, timeout: float | None = None) -> Job:
+    """An overlay tells by itself whether its C++ ran, and tracing would cost it another run."""
+    return Job(case, side, tool=TRACING if pair.in_python else None, timeout=timeout)
 
 
 def functions_of(outcome: Outcome) -> list[FunctionRun]:
@@ -99,7 +112,9 @@ def functions_of(outcome: Outcome) -> list[FunctionRun]:
 
 
 def on_both_sides(runner: Runner, pair: Pair, cases: Sequence[tuple[Case, Role]]) -> list[Trial]:
-    outcomes = runner.all([traced(case, side) for case, _ in cases for side in (pair.after, pair.before)])
+    outcomes = runner.all(
+        [traced(case, pair, side) for case, _ in cases for side in (pair.after, pair.before)]
+    )
     return [
         Trial(case, role, after, before, functions_of(after))
         for (case, role), after, before in zip(cases, outcomes[::2], outcomes[1::2], strict=True)
