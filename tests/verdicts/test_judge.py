@@ -118,6 +118,7 @@ TABLE = {
     "a missing module": ("import tvm.gone", "incompatible", "tvm.gone"),
     "a missing import": ("from tvm.relax import Nothing", "incompatible", "Nothing"),
     "a missing keyword": ("tvm.te.placeholder((1,), colour=1)", "incompatible", "colour"),
+    "a function that became a module": ("tvm.tirx.layout(1)", "incompatible", "not callable"),
     "a missing method": ("tvm.IRModule().no_such_method()", "incompatible", "no_such_method"),
     "a missing name in TVMScript": (KERNEL.format("T.no_such_op(1)"), "incompatible", "no_such_op"),
     "a missing keyword in TVMScript": (GRAPH.format("R.abs(x, colour=1)"), "incompatible", "colour"),

@@ -11,7 +11,8 @@ from tvm_repro.verdicts.verdict import Judgement, Verdict
 
 _BAD_CALL = re.compile(
     r"unexpected keyword argument|missing \d+ required|takes (from )?\d+ .*argument|multiple values for|"
-    r"takes no arguments|missing a required argument|too many positional arguments"
+    r"takes no arguments|missing a required argument|too many positional arguments|"
+    r"'module' object is not callable"
 )
 _BAD_FFI_CALL = re.compile(r"Mismatched (type on argument|number of arguments)")
 _MISSING_FUNCTION = re.compile(r"Cannot find global function|Operator \S+ is not registered")
