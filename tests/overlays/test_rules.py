@@ -21,7 +21,7 @@ def outcome(verdict, reached=True, sealed=False, registrations=(), **observed):
     ("wheel", "overlay", "sealed", "counts"),
     [
         (BUG, BUG, False, False),
-        (BUG, BUG, True, False),
+        (BUG, BUG, True, True),
         (BUG, PASS, False, True),
         (PASS, PASS, False, False),
         (PASS, PASS, True, True),

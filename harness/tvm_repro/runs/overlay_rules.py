@@ -38,9 +38,8 @@ def objection_to_run(overlay: Outcome, wheel: Outcome) -> Objection | None:
         return None
     accounts = _accounts(overlay)
     sealed = bool(accounts) and all(account.sealed for account in accounts)
-    passes, wheel_passes = overlay.verdict is Verdict.PASS, wheel.verdict is Verdict.PASS
-    # A failure that stays is also what an overlay that took nothing over would show.
-    if (passes and not wheel_passes) or (sealed and wheel_passes):
+    # Unless it is sealed, the case may have run the wheel's copy of the changed code.
+    if sealed or (overlay.verdict is Verdict.PASS and wheel.verdict is not Verdict.PASS):
         return None
     return Objection(Refusal.UNREACHED, "the case never entered a changed function")
 
