@@ -60,7 +60,8 @@ def _new_tests(history: History, commit: Commit) -> list[Case]:
         known = set(before.names(path))
         if added := [name for name in after.names(path) if name not in known]:
             cases += after.cases(path, added[:_TESTS_TRIED])
-    return cases[:_TESTS_TRIED]
+    # The torch that goes with torchvision may be a CUDA build of several GB.
+    return [case for case in cases if "torchvision" not in case.requirements][:_TESTS_TRIED]
 
 
 def _turning(

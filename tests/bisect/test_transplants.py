@@ -4,6 +4,7 @@ import subprocess
 
 import pytest
 
+from tvm_repro.bisect.adapters.imports import imports_missing
 from tvm_repro.bisect.adapters.texts import Passage, diff
 from tvm_repro.bisect.adapters.transplants import ladder
 from tvm_repro.bisect.core.probes import Method
@@ -42,6 +43,31 @@ def test_a_conflict_is_left_out_only_if_the_case_does_not_run_it(rungs):
     assert rungs(*files)[0] == (Method.CUT, files[0], text("own", "fixed", "mine"))
     pair = (Method.HUNK_PAIR, text("a", "b", "mine"), text("other", "fixed", "mine"))
     assert rungs(*files, ran=[b"own"])[:2] == [pair, (Method.FILE_PAIR, *files[1:])]
+
+
+def test_edits_that_only_touch_each_other_merge(rungs):
+    first, *_ = rungs(b"a\nown\nb\nmine\n", b"a\nb\nc\n", b"a\nfixed\nc\n")
+    assert (first[0], first[2]) == (Method.DIFF, b"a\nown\nfixed\nmine\n")
+
+
+def test_a_change_that_the_host_has_gives_no_pair(rungs):
+    assert rungs(text("own", "fixed"), text("a", "b"), text("a", "fixed")) == []
+
+
+@pytest.mark.parametrize(
+    ("line", "missing"),
+    [("ir.supply import Old", True), ("ir.supply import New as Old", False), ("ir.gone import A", True)],
+)
+def test_an_import_that_the_host_lacks_is_seen_with_no_run(line, missing):
+    host = {
+        "python/tvm/ir/supply.py": b"class New: ...",
+        "python/tvm/ir/__init__.py": b"from . import supply",
+    }
+
+    def read(paths):
+        return {path: host.get(path) for path in paths}
+
+    assert imports_missing("a.py", f"from tvm.{line}\n".encode(), b"", read) == missing
 
 
 def test_a_patch_adds_changes_and_removes_files_with_any_name(tmp_path):

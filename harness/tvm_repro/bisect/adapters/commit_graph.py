@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import cache, cached_property
 
 from tvm_repro.bisect.core.commit_range import CommitRange, PinMove, Step, range_of
-from tvm_repro.bisect.core.probes import Submodule
+from tvm_repro.bisect.core.probes import Submodule, Target
 from tvm_repro.bisect.core.state import Twin, Unreachable
 from tvm_repro.bisect.ranking.hunks import Hunk, parse_hunks, repeats
 from tvm_repro.errors import UnreachableError
@@ -54,6 +54,14 @@ class CommitGraph:
     def commit(self, sha: str) -> Commit:
         """One that some range holds."""
         return self._commits[sha]
+
+    def picks(self, commits: CommitRange, old: Target) -> set[str]:
+        """The steps of which the old end's own branch has a copy, going by their subjects."""
+        if commits.submodule or old.commit in commits.places:
+            return set()
+        branch = self.history.between(commits.points[0], old.commit)
+        own = (self.commit(step.sha) for step in commits.steps)
+        return {commit.sha for commit in own if any(_same_subject(commit, copy) for copy in branch)}
 
     def touching(self, old: str, new: str, paths: set[str]) -> list[Commit]:
         """The commits after `old`, up to `new`, that change any of some files, even one that no run sees."""

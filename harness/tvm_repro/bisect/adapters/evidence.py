@@ -18,6 +18,7 @@ from tvm_repro.process import text
 from tvm_repro.repros.case import Case
 from tvm_repro.runs.jobs import Job
 from tvm_repro.runs.workbench import Workbench
+from tvm_repro.verdicts.verdict import Verdict
 
 _SMALL_COMMIT = 12
 """All the hunks of a commit with so few files are read. Of a larger one, only those in files that ran."""
@@ -52,7 +53,11 @@ class Evidence:
                 own = replace(own, files=files)
             found.append(own)
         covered = {each.path for own in found for each in own.coverage}
-        return self._candidates(commits, covered), Clues(*_texts(self._case), _issue(self._case), *found)
+        # The commit that fixes an issue is not the one that caused it.
+        broke = bool(ends) and runner.one(Job(self._case, spec_of(ends[0]))).verdict is Verdict.PASS
+        issue = None if broke else _issue(self._case)
+        picks = self._graph.picks(commits, ends[0]) if ends else set()
+        return self._candidates(commits, covered, picks), Clues(*_texts(self._case), issue, *found)
 
     def _placed(self, own: EndClues, end: Target, edge: Target, paths: set[str], is_old: bool) -> EndClues:
         """With the diff between the files that ran and those at the range's edge."""
@@ -70,7 +75,7 @@ class Evidence:
         old, new = ({path: files[path] for path in known} for files in (there, here))
         return replace(own, offset=self._hunks(old, new) if is_old else self._hunks(new, old))
 
-    def _candidates(self, commits: CommitRange, covered: set[str]) -> list[Candidate]:
+    def _candidates(self, commits: CommitRange, covered: set[str], picks: set[str]) -> list[Candidate]:
         graph, steps = self._graph, commits.steps
         small = [step for step in steps if len(step.paths) <= _SMALL_COMMIT]
         large = [step for step in steps if len(step.paths) > _SMALL_COMMIT]
@@ -85,9 +90,8 @@ class Evidence:
             own = _in_modules(hunks[step.sha])
             if any(not path.startswith("python/tvm/") for path in self.ran) and graph.pins(commits, number):
                 own += self._inside_pins(commits, step.sha, covered)
-            candidates.append(
-                Candidate(graph.commit(step.sha).subject, bodies.get(step.sha, ""), step.paths, own)
-            )
+            subject, body = graph.commit(step.sha).subject, bodies.get(step.sha, "")
+            candidates.append(Candidate(subject, body, step.paths, own, step.sha in picks))
         return candidates
 
     def _inside_pins(self, commits: CommitRange, sha: str, covered: set[str]) -> list[Hunk]:

@@ -9,6 +9,7 @@ from itertools import islice, tee
 from tvm_repro.bisect.adapters import texts, transplants
 from tvm_repro.bisect.adapters.commit_graph import CommitGraph
 from tvm_repro.bisect.adapters.hosts import Hosts, spec_of
+from tvm_repro.bisect.adapters.imports import imports_missing
 from tvm_repro.bisect.adapters.texts import Files, Passage
 from tvm_repro.bisect.adapters.transplants import Change, Transplant
 from tvm_repro.bisect.core.commit_range import CommitRange
@@ -23,8 +24,8 @@ from tvm_repro.store.keys import key_of
 _MOST_FILES = 40
 """Of a larger commit, only the files that the case runs are carried."""
 _MOST_PAIRS = 4
-"""For one commit on one host. Fewer where its C++ is left out or must be compiled."""
-_MOST_OTHER_PAIRS = 2
+"""For one commit on one host."""
+_MOST_COMPILED_PAIRS = 2
 
 
 class Pairs:
@@ -66,10 +67,14 @@ class Pairs:
         python = {path: file for path, file in change.items() if kind_of(path) is PathKind.PYTHON}
         only_python = complete and python == change
         found = self._ladder(experiment, prepared, python, only_python)
-        yield from islice(found, _MOST_PAIRS if only_python else _MOST_OTHER_PAIRS)
+        if only_python:
+            yield from islice(found, _MOST_PAIRS)
+        else:
+            # Whole passages of such a commit nearly always need its C++.
+            yield from (pair for pair in islice(found, 1) if pair.start == experiment.host)
         if python != change and complete and self._compiles:
             found = self._ladder(experiment, prepared, change, whole=True)
-            yield from islice(found, _MOST_OTHER_PAIRS)
+            yield from islice(found, _MOST_COMPILED_PAIRS)
 
     def _ladder(self, experiment: Experiment, prepared: Files, change: Change, whole: bool) -> Iterator[Pair]:
         covered = self._ran()
@@ -80,7 +85,7 @@ class Pairs:
             fits = fits or each.method in (Method.DIFF, Method.RENAMED)
             if not fits:
                 self.conflicts.add((experiment.host, experiment.commits[0]))
-            if each.method is Method.CUT and _has_native(change):
+            if self._lacks(experiment.host, each):
                 continue
             pair = self._pair(
                 experiment, experiment.commits, prepared, each._replace(whole=whole and each.whole)
@@ -91,6 +96,15 @@ class Pairs:
             elif not pair and each.start != each.end:
                 # What cannot be compiled as a diff cannot be as a pair either.
                 return
+
+    def _lacks(self, host: Target, moved: Transplant) -> bool:
+        """Whether it imports something of TVM's that the host does not have."""
+
+        def read(paths: Iterable[str]) -> Files:
+            return {**self._hosts.read(host, paths), **moved.end}
+
+        own = self._hosts.read(host, moved.end)
+        return any(imports_missing(path, text, own[path], read) for path, text in moved.end.items())
 
     def _group(self, commits: CommitRange, experiment: Experiment) -> Iterator[Pair]:
         files, applied = self._stacked(commits, experiment, experiment.commits)

@@ -17,6 +17,7 @@ from tvm_repro.verdicts.observation import Observation
 from tvm_repro.verdicts.verdict import Judgement, Verdict
 
 _MOST_JOURNALED = 200
+_GIST_LETTERS = 60
 _START_SECONDS = 1.5
 """What a probe takes beside its script: the Python tree, and importing TVM from it."""
 
@@ -105,6 +106,9 @@ def _record(subject: Subject, offer: Offer, outcome: Outcome) -> None:
     )
     subject.outcomes[target] = outcome
     subject.log = log.with_result(target, result)
+    # Where a case passes somewhere, the question is where it stops failing, however the failure is worded.
+    if PASSING in map(subject.log.behaviour, subject.ends.all):
+        subject.log = subject.log.by_gist()
     # An end that is invalid is reported as such, and an experiment may well break a script.
     invalid = outcome.verdict is Verdict.INVALID and not (
         target.patch or target.submodule or subject.case.test
@@ -124,7 +128,12 @@ def _behaviour(subject: Subject, target: Target, judgement: Judgement) -> Behavi
     if not (judgement.verdict.answers and (signature := judgement.signature)):
         return None
     stated = judgement.verdict is Verdict.BUG and case.metadata.states_failure
-    return Behaviour(STATED if stated else signature, str(signature))
+    if stated:
+        return Behaviour(STATED, str(signature))
+    # A message's end prints IR, and its place depends on the frames that a TVM keeps. The script's line stays.
+    in_script = signature.place.startswith("`") and len(signature.message) < _GIST_LETTERS
+    gist = signature.message[:_GIST_LETTERS] if signature.message and not in_script else None
+    return Behaviour(signature, str(signature), gist)
 
 
 def _seconds(observation: Observation) -> float:

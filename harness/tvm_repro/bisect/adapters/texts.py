@@ -2,8 +2,9 @@
 
 import re
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from difflib import SequenceMatcher
 from pathlib import Path
 from typing import NamedTuple
 
@@ -28,6 +29,13 @@ class Passage(NamedTuple):
     host: bytes | None
     before: bytes | None
     after: bytes | None
+
+
+class _Edit(NamedTuple):
+    start: int
+    stop: int
+    by_host: bool
+    text: bytes
 
 
 @dataclass(frozen=True)
@@ -62,8 +70,43 @@ def merged(git: Git, file: Passage) -> Merge:
     first, *rest = _CONFLICT.split(done.stdout)
     parts: list[bytes | Passage] = [first]
     for start in range(0, len(rest), 4):
-        parts += [Passage(*rest[start : start + 3]), rest[start + 3]]
+        parts += [*_narrowed(*rest[start : start + 3]), rest[start + 3]]
     return Merge(parts)
+
+
+def _narrowed(host: bytes, before: bytes, after: bytes) -> Iterator[bytes | Passage]:
+    """git takes edits that merely touch for a conflict. Here only those of the same lines stay one."""
+    base = before.splitlines(keepends=True)
+    edits = sorted([*_edits(base, host, by_host=True), *_edits(base, after, by_host=False)])
+    done = 0
+    while edits:
+        start, stop, group = edits[0].start, edits[0].stop, [edits.pop(0)]
+        while edits and (edits[0].start < stop or edits[0]._replace(by_host=False) == group[0]):
+            stop = max(stop, edits[0].stop)
+            group.append(edits.pop(0))
+        yield b"".join(base[done:start])
+        own, changed = (_edited(base, start, stop, group, by_host) for by_host in (True, False))
+        original, done = b"".join(base[start:stop]), stop
+        if original in (own, changed) or own == changed:
+            yield own if changed == original else changed
+        else:
+            yield Passage(own, original, changed)
+    yield b"".join(base[done:])
+
+
+def _edits(base: Sequence[bytes], text: bytes, by_host: bool) -> Iterator[_Edit]:
+    lines = text.splitlines(keepends=True)
+    for kind, start, stop, first, last in SequenceMatcher(None, base, lines).get_opcodes():
+        if kind != "equal":
+            yield _Edit(start, stop, by_host, b"".join(lines[first:last]))
+
+
+def _edited(base: Sequence[bytes], start: int, stop: int, edits: Sequence[_Edit], by_host: bool) -> bytes:
+    parts = []
+    for edit in (edit for edit in edits if edit.by_host == by_host):
+        parts += [*base[start : edit.start], edit.text]
+        start = edit.stop
+    return b"".join([*parts, *base[start:stop]])
 
 
 def renamed(file: Passage) -> Passage:

@@ -26,6 +26,9 @@ def ladder(git: Git, change: Change, ran: Mapping[str, Set[bytes]]) -> Iterator[
     """The most faithful first. `ran` has the text of the lines that the case is known to run in each file."""
     host = {path: file.host for path, file in change.items()}
     plain = {path: merged(git, file) for path, file in change.items()}
+    if not _conflicts(plain) and _texts(plain, "after") == host:
+        # The host has the change already.
+        return
     # A diff can apply cleanly and still use a name that the host lacks.
     if not _conflicts(plain) and not any(map(_uses_lost_names, change.values())):
         yield Transplant(Method.DIFF, host, _texts(plain, "after"))

@@ -12,6 +12,7 @@ from tvm_repro.bisect.core.probes import Pair, ProbeLog, Side, Sides, Target
 _IF_FLIPPED = 40
 _IF_UNCHANGED = 0.08
 _IF_A_PART_UNCHANGED = 0.4
+_IF_UNCLEAR = 0.6
 # A change that is enough by itself has come by then, and one that is needed has not come before.
 _IF_OUT_OF_ORDER = 0.2
 _LEAST_BELIEF = 1e-9
@@ -98,6 +99,10 @@ def beliefs(bracket: Bracket, odds: Sequence[float]) -> list[float]:
         if flipped:
             for step in range(min(steps)) if revert else range(max(steps) + 1, len(weights)):
                 weights[step] *= _IF_OUT_OF_ORDER
+    # A commit that keeps breaking its hosts is worth less of the next probe.
+    for trial in bracket.trials:
+        if trial.flipped is None and len(trial.steps) == 1 and trial.steps[0] not in bracket.leads:
+            weights[trial.steps[0]] *= _IF_UNCLEAR
     total = sum(weights[bracket.low : bracket.high])
     return [max(weights[step] / total, _LEAST_BELIEF) for step in bracket.steps]
 

@@ -48,7 +48,7 @@ class Trace:
         off_main = commits.points[0] != old.commit
         found = self.follow(commits, (old, new))
         if found is Surprise.BASE_IS_NEW and off_main:
-            return self._on_old_branch(olds, commits)
+            return self._on_old_branch(olds, new, commits)
         if isinstance(found, Surprise):
             return [_unsolved(commits, self.sides, (old, new)).noting(note(Remark.END_DIFFERS))]
         if not isinstance(found, Finding):
@@ -169,7 +169,7 @@ class Trace:
         return replace(copy, ranges=ranges).noting(note(Remark.UNPROVEN_ON_MAIN, original.sha, stop))
 
     def _on_old_branch(
-        self, olds: Sequence[Target], commits: CommitRange
+        self, olds: Sequence[Target], new: Target, commits: CommitRange
     ) -> list[Finding] | NeedProbes | BuildsDiffer:
         """Main was of the new side where the old end left it, so its own branch made the difference."""
         old, base = olds[-1], commits.target(0, self.profile)
@@ -179,11 +179,11 @@ class Trace:
         if not isinstance(on_branch, list):
             return on_branch
         undone = on_branch[0]
-        # If main is of the old side at that commit, the search of main starts again from there.
-        taken = [sha for sha in undone.commits if undone.evidence != "range" and sha in commits.places]
-        unmet = self.state.require(Target(sha, profile=self.profile) for sha in taken)
-        if isinstance(unmet, NeedProbes):
-            return unmet
+        if undone.evidence != "range" and undone.commits[0] in commits.places:
+            # Main took that commit too, so the search goes on from there.
+            later = self.follow(self.state.facts.between(undone.commits[0], new.commit), (old, new))
+            if not isinstance(later, Surprise):
+                return [replace(later, ends=(old, new))] if isinstance(later, Finding) else later
         earlier = [each for each in olds[:-1] if self.state.facts.between(each.commit, base.commit).steps]
         before = self.between(earlier, base) if earlier else []
         if not isinstance(before, list):

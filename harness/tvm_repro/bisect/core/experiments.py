@@ -20,7 +20,14 @@ class Experiments:
     def __init__(self, state: State, bracket: Bracket, sides: Sides, ends: Sequence[Target]) -> None:
         self._state, self._bracket = state, bracket
         self._steps = bracket.commits.steps
-        edges = [bracket.targets[point] for point in (bracket.low, bracket.high) if point in bracket.targets]
+        # The range's own first and last commit have the ends' files, so on a wheel they add nothing.
+        outer = (0, len(self._steps))
+        edges = [
+            edge
+            for point in (bracket.low, bracket.high)
+            if (edge := bracket.targets.get(point))
+            and not (point in outer and state.log.results[edge].on_wheel)
+        ]
         self._hosts: dict[bool, list[Target]] = {False: [], True: []}
         for host in dict.fromkeys([*edges, *ends]):
             if (side := sides.of(state.log.results[host])) in ("old", "new"):

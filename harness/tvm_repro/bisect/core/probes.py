@@ -18,6 +18,8 @@ class Behaviour:
 
     key: Hashable
     label: str = field(compare=False)
+    gist: Hashable = field(default=None, compare=False)
+    """What it has in common with the same failure as another TVM words it."""
 
 
 PASSING = Behaviour(Verdict.PASS, "pass")
@@ -194,6 +196,18 @@ class ProbeLog:
 
     def with_result(self, target: Target, result: Result) -> "ProbeLog":
         return replace(self, results={**self.results, target: result})
+
+    def by_gist(self) -> "ProbeLog":
+        """With failures that differ only in their details taken for one."""
+
+        def coarse(run: Run) -> Run:
+            seen = run.behaviour
+            return run._replace(behaviour=replace(seen, key=seen.gist)) if seen and seen.gist else run
+
+        results = self.results.items()
+        return replace(
+            self, results={at: replace(each, runs=tuple(map(coarse, each.runs))) for at, each in results}
+        )
 
     def with_pair(self, pair: Pair) -> "ProbeLog":
         return self if pair in self.pairs else replace(self, pairs=(*self.pairs, pair))

@@ -35,9 +35,11 @@ Searched = Finding | NeedProbes | Surprise | BuildsDiffer
 # Between two obstacles there is seldom a commit that runs, so looking may cost this, or as much as the rest.
 _PATIENCE_SECONDS = 600
 # The least belief that an experiment must hold. More is asked where there is a lead, or may be no change.
-_WORTH_TRYING, _WORTH_DOUBTING = 0.003, 0.02
+_WORTH_TRYING, _WORTH_DOUBTING = 0.01, 0.02
 _WITHOUT_BUILDS = (Stop.NO_BUILD, Stop.NO_TOOLS, Stop.BUILD_OVER_BUDGET, Stop.CLONE_TOO_OLD)
 """Only these end a search with every experiment tried, and with builds that could still prove a lead."""
+_WORTH_BITS = 0.3
+"""Beside a lead, a commit that happens to need no build is probed only if it tells this much."""
 _FEW_COMMITS = 16
 """So few are all tried, whatever the ranking says of them."""
 
@@ -194,6 +196,8 @@ class Search:
         rates = self._facts.rates(self._profile)._replace(run=state.run_seconds)
         commits = list(commit_offers(bracket, belief, prices, rates, self._profile))
         offers = self._worthwhile(commits)
+        if self._leads.likely() is not None and not state.options.exact:
+            offers = [offer for offer in offers if offer.price or offer.gain >= _WORTH_BITS]
         # A lead is all that can be had against a release whose source the clone lacks, short of builds.
         settled = self._ends[-1].newer and self._leads.likely() is not None and not state.options.exact
         if settled:

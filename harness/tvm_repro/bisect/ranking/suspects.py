@@ -37,6 +37,7 @@ class Sign(Enum):
     NAMES = 2.0, "its diff and the case both use {}"
     FOCUS = 1.5, ""
     SMALL = 2.0, ""
+    PICKED = -8.0, ""
 
     def __init__(self, weight: float, reason: str) -> None:
         self.weight, self.reason = weight, reason
@@ -51,6 +52,8 @@ class Candidate:
     paths: Sequence[str]
     hunks: Sequence[Hunk] = ()
     """Those in files that ran, and all of a small commit."""
+    picked: bool = False
+    """Whether the old end has a copy of it, so that it is no difference between the ends."""
 
 
 @dataclass(frozen=True)
@@ -110,7 +113,7 @@ def rank(commits: Sequence[Candidate], clues: Clues) -> list[Suspicion]:
 
 
 def hints(commits: Sequence[Candidate], clues: Clues) -> list[list[Hint]]:
-    found = [[Hint(Sign.SMALL, 1)] for _ in commits]
+    found = [[Hint(Sign.PICKED if commit.picked else Sign.SMALL, 1)] for commit in commits]
     for source in (_by_coverage, _by_files, _by_text, _by_words):
         for number, hint in source(commits, clues):
             found[number].append(hint)
