@@ -12,7 +12,7 @@ from tests.support import layers_folder, private_cache, warm
 from tvm_repro.settings import Settings
 
 AREAS = ("start", "matrix", "scale", "builds", "overlays", "bisection", "diagnosis", "reports")
-ON_A_CLONE = ("history", "shims", "review")
+ON_A_CLONE = ("history", "review", "shims")
 
 
 @click.command()

@@ -196,7 +196,7 @@ class Search:
         rates = self._facts.rates(self._profile)._replace(run=state.run_seconds)
         commits = list(commit_offers(bracket, belief, prices, rates, self._profile))
         offers = self._worthwhile(commits)
-        if self._leads.likely() is not None and not state.options.exact:
+        if self._leads.likely() is not None and not (state.options.build and state.whole_builds):
             offers = [offer for offer in offers if offer.price or offer.gain >= _WORTH_BITS]
         # A lead is all that can be had against a release whose source the clone lacks, short of builds.
         settled = self._ends[-1].newer and self._leads.likely() is not None and not state.options.exact
