@@ -39,6 +39,10 @@ OUTPUTS = {
     "half precision": ((SIDES.format(0.7, 0.702), SIDES.format(0.7, 0.9), None, "'float16'"), "pass"),
     "torch's four decimals": (("torch: tensor([0.0123])\ntvm: [0.01234567]", "torch: 1\ntvm: 2"), "pass"),
     "a lost nan": (("onnxruntime [nan] tvm [0.]", "onnxruntime [nan] tvm [0.]"), "bug"),
+    "another wrong result of the same inputs": (
+        ("ort [1. nan] tvm [1. 0.]", "ort [1. nan] tvm [nan nan]"),
+        "different",
+    ),
     "a kept nan": (("onnxruntime [nan] tvm [nan]", "onnxruntime [nan] tvm [0.]"), "pass"),
     "a shape": (("torch shape (2, 1)\ntvm shape (2,)",) * 2, "bug"),
     "a largest difference": (("max diff: 0.31", "max diff: 0.52", None, RANDOM), "bug"),

@@ -68,6 +68,18 @@ def judge_output(case: Case, output: str) -> Judgement | None:
     return _by_findings(found) if found else None
 
 
+def prints_other_values(case: Case, output: str) -> bool:
+    """Whether the reference prints just what the report shows, and TVM none of the wrong results there."""
+    prints, reader = case.metadata.prints, _Reader(rounding.tolerance(case.source))
+    seen, actual = _records(output), _records(prints.actual or "" if prints else "")
+    labels = {each.name.partition(" against ")[0] for each in reader.findings(actual) if each.wrong}
+    wrong = [each for each in actual if each.values and each.has("tvm") and each.label in labels]
+    theirs = [each for each in actual if each.values and each.has("reference") and not each.has("tvm")]
+    if not (wrong and theirs and all(reader.holds(seen, each) for each in theirs)):
+        return False
+    return all(_counterparts(seen, each) and not reader.holds(seen, each) for each in wrong)
+
+
 def _by_findings(findings: Sequence[_Finding]) -> Judgement:
     wrong = next((each for each in findings if each.wrong), None)
     return (

@@ -6,7 +6,7 @@ from tvm_repro.repros.case import Case
 from tvm_repro.verdicts import signature
 from tvm_repro.verdicts.blame import is_check
 from tvm_repro.verdicts.observation import Observation
-from tvm_repro.verdicts.printed import judge_output
+from tvm_repro.verdicts.printed import judge_output, prints_other_values
 from tvm_repro.verdicts.verdict import STAND_IN_TARGET, Judgement, Signature, Verdict
 
 
@@ -25,6 +25,9 @@ def judge_results(case: Case, observation: Observation) -> Judgement | None:
         found = printed or compared or Judgement(Verdict.INVALID)
     if found.signature and (metadata.control or metadata.expected):
         return replace(found, verdict=Verdict.DIFFERENT, reason=found.reason or "its result is wrong")
+    if found.verdict is Verdict.BUG and prints_other_values(case, observation.output):
+        other = Signature("wrong result", "it prints other wrong values than the report shows", "")
+        return Judgement(Verdict.DIFFERENT, other, "it is wrong, but not in the stated way", found.check)
     if found.verdict is not Verdict.INVALID:
         return found
     if case.checks or metadata.expected or not (metadata.prints or metadata.compare):
