@@ -71,7 +71,7 @@ def test_a_break_is_caught_by_an_existing_test(reviewed):
 
 def test_a_change_is_not_blamed_for_what_the_wheel_lacks(reviewed):
     found, report = reviewed("git:needs-the-helper")
-    assert (found.status, report["breaks"], len(report["unclear"])) == (0, [], 2), report["findings"]
+    assert (found.status, report["breaks"], len(report["unclear"])) == (0, [], 2)
     assert "passes with the change on the libraries of 0.26.0" in render.terminal(found)
 
     # The coverage that this recorded spares the next review what cannot notice the change.

@@ -15,6 +15,10 @@ class Role(StrEnum):
     EXISTING = "existing"
 
 
+CLAIMED = (Role.OWN, Role.NAMED)
+"""The cases that a change should fix."""
+
+
 class Effect(StrEnum):
     """What the change does to a case."""
 
@@ -80,8 +84,8 @@ class Review(msgspec.Struct, frozen=True):
         """0 answered, 1 something breaks, 3 no answer."""
         if self.having(Effect.BROKEN):
             return 1
-        answered = any(each.effect not in (Effect.NO_ANSWER, Effect.UNCLEAR) for each in self.findings)
-        return 0 if self.runs_nothing or (self.pair and (answered or not self.findings)) else 3
+        answers = (self.having(Effect.FIXED), self.having(Effect.PASSES), self.having(Effect.FAILS, *CLAIMED))
+        return 0 if self.runs_nothing or any(answers) else 3
 
     def json(self) -> bytes:
         def names(effect: Effect, *roles: Role) -> list[str]:
@@ -90,7 +94,7 @@ class Review(msgspec.Struct, frozen=True):
         lists = {
             "fixes": names(Effect.FIXED),
             "breaks": names(Effect.BROKEN),
-            "still_failing": names(Effect.FAILS, Role.OWN, Role.NAMED),
+            "still_failing": names(Effect.FAILS, *CLAIMED),
             "not_run": [*names(Effect.NO_ANSWER), *self.left_out],
             "unclear": names(Effect.UNCLEAR),
         }

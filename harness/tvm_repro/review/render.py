@@ -8,11 +8,10 @@ from click import style
 from tvm_repro.reports.answer import tvm_names
 from tvm_repro.reports.text import code_span, one_line, quoted
 from tvm_repro.reports.wording import Quote, counted, listed
-from tvm_repro.review.model import Effect, Finding, Review, Role
+from tvm_repro.review.model import CLAIMED, Effect, Finding, Review, Role
 
 _MOST_LISTED = 15
 _LONGEST_DETAIL = 300
-_CLAIMED = (Role.OWN, Role.NAMED)
 _Section = tuple[str, Sequence[tuple[str, str | None]]]
 """A heading of ours, over names that may each have a detail."""
 
@@ -61,7 +60,7 @@ def _claims(review: Review, quote: Quote) -> Iterator[str]:
     own = [each for each in review.findings if each.role is Role.OWN]
     if fixed := review.having(Effect.FIXED):
         yield f"fixes {_described(fixed, quote)}"
-    if failing := review.having(Effect.FAILS, *_CLAIMED):
+    if failing := review.having(Effect.FAILS, *CLAIMED):
         yield f"leaves {_described(failing, quote)} failing"
     if not own:
         yield "has no test of its own"
@@ -125,17 +124,17 @@ def _facts(review: Review, quote: Quote) -> Iterator[str]:
 def _sections(review: Review) -> Iterator[_Section]:
     proving = {each.name.partition("[")[0] for each in review.having(Effect.FIXED)}
     idle = [
-        each for each in review.having(Effect.PASSES, *_CLAIMED) if each.name.partition("[")[0] not in proving
+        each for each in review.having(Effect.PASSES, *CLAIMED) if each.name.partition("[")[0] not in proving
     ]
     groups = {
         "Breaks": review.having(Effect.BROKEN),
         "Fails before, passes after": review.having(Effect.FIXED),
-        "Still fails": review.having(Effect.FAILS, *_CLAIMED),
+        "Still fails": review.having(Effect.FAILS, *CLAIMED),
         "Unclear, and not counted as broken (--exact builds the change's own base)": review.having(
             Effect.UNCLEAR
         ),
         "Passes without the change too, so it proves nothing": idle,
-        "No answer": review.having(Effect.NO_ANSWER, *_CLAIMED),
+        "No answer": review.having(Effect.NO_ANSWER, *CLAIMED),
     }
     for heading, findings in groups.items():
         if findings:
