@@ -11,7 +11,7 @@ CORPUS = {
     "17348/else_branch_storage": "Segmentation fault",
     "19543/sign_nan": "AssertionError: \nArrays are not equal",
     "19937/masked_select": "InternalError: CodeGenVM cannot handle this intrinsic now",
-    "19772/layer_norm_no_bias": "InternalError: requires the input gamma, beta, etc., to have size same",
+    "19772/layer_norm_no_bias": "InternalError: requires the input gamma, beta, etc., to have size",
 }
 
 

@@ -94,6 +94,10 @@ def test_the_script_and_its_failure_are_found_in_any_layout(body):
             "Check failed: (up ? a < b : b < a) is false: : the range is empty in this direction",
             Expected(message="the range is empty in this direction"),
         ),
+        (
+            "InternalError: Op(relax.pad) needs one width for each axis",
+            Expected(message="needs one width for each axis", output="relax.pad"),
+        ),
         ("Trace/breakpoint trap", Expected(signal="SIGTRAP")),
         ("InternalError: Check failed: (it != slots.end()) is false: ", Expected(message="it != slots.end")),
         (

@@ -64,9 +64,7 @@ class Snippet:
             target for step in self.tree.body if isinstance(step, ast.Assign) for target in step.targets
         ]
         owners = (step.value for step in steps if isinstance(step, ast.Attribute | ast.Subscript))
-        return {owner.id for owner in owners if isinstance(owner, ast.Name)} - table("issues")[
-            "imports"
-        ].keys()
+        return {owner.id for owner in owners if isinstance(owner, ast.Name)} - set(table("issues")["imports"])
 
     @cached_property
     def is_abridged(self) -> bool:
