@@ -10,7 +10,7 @@ SHARED = $(call option,--sandbox,SANDBOX) $(call option,--repo,REPO) $(ARGS)
 TVMS = $(call each,--tvm,TVM) $(call option,--patch,PATCH)
 ISSUES = $(or $(call each,,ISSUE),$(error Name an issue, as in: make $@ ISSUE=20260))
 
-.PHONY: repro matrix bisect watch images setup test lint bench lock
+.PHONY: repro matrix triage review bisect watch images setup test lint bench lock
 .DEFAULT_GOAL := setup
 
 repro: setup
@@ -18,6 +18,12 @@ repro: setup
 
 matrix: setup
 	@$(CLI) run $(TVMS) $(SHARED)
+
+triage: setup
+	@$(CLI) triage $(ISSUES) $(SHARED)
+
+review: setup
+	@$(CLI) review $(or $(call each,,CHANGE),$(error Name a change, as in: make review CHANGE=pr:20091)) $(SHARED)
 
 bisect: setup
 	@$(CLI) bisect $(ISSUES) $(call option,--old,OLD) $(call option,--new,NEW) $(SHARED)

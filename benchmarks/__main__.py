@@ -11,7 +11,7 @@ from benchmarks.figures import Figure, Run, Score
 from tests.support import layers_folder, private_cache, warm
 from tvm_repro.settings import Settings
 
-AREAS = ("start", "matrix", "scale", "builds", "overlays", "bisection", "diagnosis", "reports")
+AREAS = ("start", "matrix", "scale", "builds", "overlays", "bisection", "triage", "diagnosis", "reports")
 ON_A_CLONE = ("history", "review", "shims")
 
 

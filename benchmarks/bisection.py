@@ -1,7 +1,7 @@
 """`tvm-repro bisect` beside real `git bisect run`, on generated histories.
 
 Their units compile in a fraction of a second, so these figures show counts and overhead.
-`simulation` has TVM's costs.
+`history` has TVM's real commits.
 """
 
 import compileall
