@@ -98,6 +98,10 @@ def test_the_script_and_its_failure_are_found_in_any_layout(body):
             "InternalError: Op(relax.pad) needs one width for each axis",
             Expected(message="needs one width for each axis", output="relax.pad"),
         ),
+        (
+            'ValueError: ir.Op(span=None, name="relax.pad", support_level=10) needs one width for each axis',
+            Expected(message="needs one width for each axis", output="relax.pad"),
+        ),
         ("Trace/breakpoint trap", Expected(signal="SIGTRAP")),
         ("InternalError: Check failed: (it != slots.end()) is false: ", Expected(message="it != slots.end")),
         (

@@ -24,6 +24,7 @@ _OPERATOR = re.compile(r'Op\((?:span=.*?name=")?([\w.]+)')
 # What differs between versions, machines and runs.
 _VARYING = re.compile(
     r"\[\d\d:\d\d:\d\d\]|(?<!\S)\S*/\S*|0x[0-9a-f]+|\b(?:lv|gv|alloc|tmp)\w*|\b\d[\d.e+-]*|\.\.\.|…"
+    r"|\bir\.Op\(span=.*?support_level=\d+\)"
     r"|\b(?:[RTI]|ir|relax|tirx?|ffi)\.[A-Z]\w*(?:\(.*)?|\w*StructInfo\w*|\bOp\([\w.]+\)|\bOp\(.*|`"
 )
 _ALARM = re.compile(r"\b(bug|mismatch|wrong|incorrect|differ|diverge|reproduced|fail)", re.IGNORECASE)
