@@ -16,7 +16,7 @@ from .units import Unit
 
 # A larger group costs less for each unit, but takes more memory and leaves cores idle.
 _SMALLEST, _LARGEST = 12, 80
-_GROUP_MIB, _UNIT_MIB = 600, 25
+_GROUP_MIB, _UNIT_MIB = 900, 12
 # Compiling the plugin takes about as long as this many runs of the compiler.
 _PLUGIN_PRICE = 8
 
