@@ -23,7 +23,8 @@ def imports_missing(
             if not wanted.issubset(re.findall(rb"\w+", source)) and not _is_dynamic(source):
                 return True
         elif f"{stem}.py" in files and files.get(f"{stem}/__init__.py") is None:
-            if not _is_dynamic(files.get(parent) or b"__getattr__"):
+            package = files.get(parent)
+            if package is not None and not _is_dynamic(package):
                 return True
     return False
 

@@ -78,7 +78,9 @@ class Pairs:
 
     def _ladder(self, experiment: Experiment, prepared: Files, change: Change, whole: bool) -> Iterator[Pair]:
         covered = self._ran()
-        ran = {path: covered[module] for path in change if (module := module_path(path)) in covered}
+        ran = {
+            path: covered[module] for path in change if (module := module_path(path)) and module in covered
+        }
         seen: set[tuple[Target, Target]] = set()
         fits = not change
         for each in transplants.ladder(self._git, change, ran) if change else ():

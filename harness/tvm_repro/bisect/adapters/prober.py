@@ -130,7 +130,7 @@ def _behaviour(subject: Subject, target: Target, judgement: Judgement) -> Behavi
     stated = judgement.verdict is Verdict.BUG and case.metadata.states_failure
     if stated:
         return Behaviour(STATED, str(signature))
-    # A message's end prints IR, and its place depends on the frames that a TVM keeps. The script's line stays.
+    # A message's end may print IR, and a place in TVM depends on which frames that TVM keeps.
     in_script = signature.place.startswith("`") and len(signature.message) < _GIST_LETTERS
     gist = signature.message[:_GIST_LETTERS] if signature.message and not in_script else None
     return Behaviour(signature, str(signature), gist)
