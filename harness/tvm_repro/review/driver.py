@@ -231,7 +231,8 @@ class _Reviewer:
         limit = self._bench.settings.timeout or _LONGEST_TEST
         for place, after in runner.each([traced(case, pair, pair.after, limit) for case, _ in batch]):
             trials[place] = Trial(*batch[place], after, functions=functions_of(after))
-            if time.monotonic() > deadline:
+            # An overlay's outcomes come together, after its control has run.
+            if time.monotonic() > deadline and pair.method is not Method.OVERLAY:
                 break
         wanted = [
             place
