@@ -47,4 +47,4 @@ def first_available(names: tuple[str, ...], base_image: str, cache: Cache, progr
 def _may_have_daemon() -> bool:
     """Whether any of the places that Docker's SDK looks in could name one."""
     contexts = Path(os.environ.get("DOCKER_CONFIG") or Path.home() / ".docker", "contexts/meta")
-    return "DOCKER_HOST" in os.environ or any(map(os.path.exists, ("/var/run/docker.sock", contexts)))
+    return "DOCKER_HOST" in os.environ or any(map(os.path.exists, (Path("/var/run/docker.sock"), contexts)))

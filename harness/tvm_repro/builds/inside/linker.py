@@ -12,6 +12,7 @@ import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from .launcher import GROUPED_SUFFIX
 from .objects import ObjectFile
@@ -71,7 +72,9 @@ def _inputs(objects: list[str]) -> list[_Input]:
     inputs: dict[str, _Input] = {}
     for position, name in enumerate(objects):
         note = Path(name + GROUPED_SUFFIX)
-        fields = json.loads(note.read_text()) if note.exists() else {"object": name, "place": 0}
+        fields: dict[str, Any] = {"object": name, "place": 0}
+        if note.exists():
+            fields = json.loads(note.read_text())
         place = fields.pop("place")
         copy = Path(f"{name}.link-{os.getpid()}.o")
         found = inputs.setdefault(fields["object"], _Input(copy=copy, **fields))
