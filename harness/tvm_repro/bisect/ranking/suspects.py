@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from tvm_repro.bisect.ranking.hunks import Hunk
 from tvm_repro.bisect.ranking.lines import Bearing, Coverage, Function, Touch, touches
-from tvm_repro.bisect.ranking.words import identifiers, phrases_of, rarities, words
+from tvm_repro.bisect.ranking.words import COMMONPLACE, identifiers, phrases_of, rarities, words
 
 _UNSUSPECTED = 0.15
 """The belief that stays spread evenly over all commits."""
@@ -226,7 +226,8 @@ def _by_words(commits: Sequence[Candidate], clues: Clues) -> Iterator[tuple[int,
                 ((own[key] * rarity[key] ** 2, key) for key in own.keys() & text.keys()), reverse=True
             )
             if shared := shared[:3]:
-                rare = [repr(text[key]) for weight, key in shared if weight >= shared[0][0] / 2]
+                strong = (text[key] for weight, key in shared if weight >= shared[0][0] / 2)
+                rare = [repr(word) for word in strong if word.lower() not in COMMONPLACE]
                 strength = 1 - math.exp(-sum(weight for weight, _ in shared))
                 yield number, Hint(sign, strength, " and ".join(rare[:2]))
 

@@ -19,6 +19,13 @@ _EMPTY = frozenset(
     use used using value via was when where which while will with without
     """.split()  # noqa: SIM905
 )
+# Names in so many scripts that they may count a little, but are no reason to give.
+COMMONPLACE = frozenset(
+    """
+    array attrs axes axis data dtype float float32 frontend func graph helper input int32 int64 module node numpy
+    onnx output params pytest relax runtime script shape target tensor testing torch type
+    """.split()  # noqa: SIM905
+)
 
 
 def words(text: str) -> dict[str, str]:
