@@ -85,6 +85,27 @@ def test_git_bisect_run_finds_the_same_commit_through_probe(history, cli):
     assert cli("probe", "bug.py", *at_culprit, "--signature", "another").returncode == 125
 
 
+def test_a_probe_that_is_stopped_past_its_limit_changes_no_answer(history, cli, tmp_path):
+    """The first run on a commit before the culprit stalls, where a hang is the stated failure."""
+    stalled = tmp_path / "stalled"
+    (tmp_path / "bug.py").write_text(f"""\
+# /// script
+# [tool.tvm-repro]
+# fails-with = [{{ hang = true }}, {{ type = "AssertionError" }}]
+# timeout = 3
+# ///
+{SUBTRACTION}
+import os, signal
+if hasattr(tvm, "INNOCENT") and not os.path.exists({str(stalled)!r}):
+    os.mkdir({str(stalled)!r})
+    os.kill(os.getpid(), signal.SIGSTOP)
+""")
+    innocent = {1: lambda repository: repository.append("python/tvm/__init__.py", "INNOCENT = 1\n")}
+    _, shas = history(innocent | {2: swap}, length=2)
+    (found,) = cli.report("bisect", "bug.py", "--repo", "tvm")["bisections"]
+    assert (stalled.exists(), found["evidence"], found["commits"]) == (True, "exact", [shas[2]])
+
+
 def native_change(number):
     return lambda repository: repository.commit("Change C++", {"src/a.cc": f"int a = {number};\n"})
 

@@ -22,8 +22,8 @@ _EMPTY = frozenset(
 # Names in so many scripts that they may count a little, but are no reason to give.
 COMMONPLACE = frozenset(
     """
-    array attrs axes axis data dtype float float32 frontend func graph helper input int32 int64 module node numpy
-    onnx output params pytest relax runtime script shape target tensor testing torch type
+    array attrs axes axis data dtype float float32 frontend func graph helper input int32 int64 module node
+    numpy onnx output params pytest relax runtime script shape target tensor testing torch type
     """.split()  # noqa: SIM905
 )
 
