@@ -12,7 +12,6 @@ import json
 import os
 import select
 import sys
-import tempfile
 import traceback
 from contextlib import suppress
 from pathlib import Path
@@ -34,7 +33,8 @@ def main() -> None:
         # Leaves the harness's process group, to outlive it by long enough to clean up.
         os.setsid()
     processes.take_charge()
-    home = tempfile.gettempdir()
+    # Not `tempfile.gettempdir`: if this folder is gone, that gives /tmp, which would then be emptied.
+    home = os.environ["TMPDIR"]
     server = os.fork()
     if server == 0:
         _Parent(requests, replies, [home, *sys.argv[1:]]).serve()
