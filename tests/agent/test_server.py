@@ -1,5 +1,6 @@
 """The fork server, started by hand."""
 
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -12,7 +13,7 @@ def test_a_server_whose_folder_is_gone_empties_no_other(tmp_path):
     (kept := tmp_path / "other/kept").parent.mkdir()
     kept.touch()
     env = {"TMPDIR": str(tmp_path / "gone"), "TEMP": str(kept.parent)}
-    launcher = Path(agent.__file__).with_name("launcher.py")
+    launcher = shutil.copytree(Path(agent.__file__).parent, tmp_path / "agent") / "launcher.py"
     done = subprocess.run(
         [sys.executable, "-B", launcher], env=env, input=b"", capture_output=True, timeout=60
     )
