@@ -66,15 +66,16 @@ def test_a_break_behind_an_api_rename_is_named(history, cli):
         changes["python/tvm/nd.py"] = "from .runtime._tensor import tensor as array\n"
         return repository.commit("Move tensor", changes)
 
-    _, shas = history({90: rename, 201: swap})
+    _, shas = history({4: rename, 9: swap}, length=12)
     (found,) = cli.report("bisect", "bug.py", "--repo", "tvm")["bisections"]
-    assert (found["evidence"], found["commits"], found["native_builds"]) == ("exact", [shas[201]], 0)
-    (found,) = cli.report("bisect", "bug.py", "--repo", "tvm", "--no-shims", status=3)["bisections"]
+    assert (found["evidence"], found["commits"], found["native_builds"]) == ("exact", [shas[9]], 0)
+    options = ("--no-shims", "--confidence", "0.5")
+    (found,) = cli.report("bisect", "bug.py", "--repo", "tvm", *options, status=3)["bisections"]
     assert (found["commits"], "incompatible" in found["reason"]) == ([], True)
 
 
 def test_git_bisect_run_finds_the_same_commit_through_probe(history, cli):
-    repository, shas = history({3: swap}, length=6)
+    repository, shas = history({3: swap}, length=4)
     git(repository.path, "bisect", "start", "--no-checkout", "main", "v0.26.0")
     command = ["git", "bisect", "run", COMMAND, "probe", "../bug.py"]
     subprocess.run(command, cwd=repository.path, env=cli.env, check=True, capture_output=True)

@@ -8,7 +8,7 @@ import pytest
 from tests.bisect.world import PATHS, Change, World, changes_of, usual_rule, wheel
 from tvm_repro.bisect.core.changes import Ends
 from tvm_repro.bisect.core.finding import Stop
-from tvm_repro.bisect.core.probes import Target
+from tvm_repro.bisect.core.probes import ProbeLog, Result, Target
 from tvm_repro.bisect.core.state import Options
 from tvm_repro.verdicts.verdict import Verdict
 
@@ -284,6 +284,17 @@ def test_where_a_case_passes_then_fails_in_two_ways_the_range_opens_where_it_sto
     scenario = SCENARIOS["an unrelated crash hides the culprit"]
     [[found]] = World(history(scenario.planted), **scenario.world).bisect()
     assert found.leads[0].commit == "20"
+
+
+def test_a_build_that_the_machine_fails_leaves_a_change_that_needs_none_its_answer():
+    changes = history({45: FIX}, "python")
+    changes[20] = Change((PATHS["header"],), BUG)
+    world = World(changes, applies=1)
+    world.suspicion = {45: 500}
+    failed = ProbeLog({Target("10"): Result((), Verdict.ERROR, build_seconds=24)}, halted_at=Target("10"))
+    [[broke, fixed]] = world.bisect(ends=Ends((wheel(0), wheel(30), wheel(59))), log=failed)
+    assert (broke.evidence, broke.stop, world.compiler.builds) == ("range", Stop.HALTED, 0)
+    assert (fixed.evidence, fixed.commits) == ("transplant", ("45",))
 
 
 def up_to_main(world, options, newer=False):

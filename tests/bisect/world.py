@@ -84,12 +84,12 @@ class World:
         self.watch = lambda target, result: None
         self._random, self._rates, self._ranges, self._patched = random.Random(seed), rates, {}, {}
 
-    def bisect(self, options=None, rules=None, width=1, wheels=True, ends=None):
+    def bisect(self, options=None, rules=None, width=1, wheels=True, ends=None, log=None):
         """The findings for each rule, which is a case of its own."""
         options, rules = options or Options(), rules or [self.rule]
         outer = (0, len(self.changes) - 1)
         ends = ends or Ends(tuple(wheel(n) if wheels else Target(str(n)) for n in outer))
-        self.logs, steps = [ProbeLog() for _ in rules], {}
+        self.logs, steps = [log or ProbeLog() for _ in rules], {}
         while True:
             left = (options.budget or math.inf) - self.seconds
             for number, log in enumerate(self.logs):

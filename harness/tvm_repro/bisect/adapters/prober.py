@@ -114,7 +114,7 @@ def _record(subject: Subject, offer: Offer, outcome: Outcome) -> None:
         target.patch or target.submodule or subject.case.test
     )
     if stuck or outcome.verdict is Verdict.ERROR or (invalid and target not in subject.ends.all):
-        subject.log = replace(subject.log, halted_at=target)
+        subject.log = replace(subject.log, halted_at=log.halted_at if log.halted else target)
 
 
 def _behaviour(subject: Subject, target: Target, judgement: Judgement) -> Behaviour | None:

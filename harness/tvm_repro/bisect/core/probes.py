@@ -189,7 +189,15 @@ class ProbeLog:
     """The experiments whose `end` has run."""
     seconds_left: float = math.inf
     halted_at: Target | None = None
-    """The probe after which nothing more may run, because the script or the machine failed."""
+    """The probe at which the script or the machine failed. After a build, only builds end there."""
+
+    @property
+    def halted(self) -> bool:
+        """Whether nothing more may run at all."""
+        if not self.halted_at:
+            return False
+        result = self.results[self.halted_at]
+        return bool(result.runs) or not result.build_seconds
 
     def behaviour(self, target: Target) -> Behaviour | None:
         return self.results[target].behaviour if target in self.results else None

@@ -188,7 +188,7 @@ class Search:
     def _ask(self) -> NeedProbes | Stop:
         """The probes that may run. If there are none, why."""
         state, bracket = self._state, self._bracket
-        if state.log.halted_at:
+        if state.log.halted:
             return Stop.HALTED
         points = range(bracket.low, bracket.high + 1)
         belief = beliefs(bracket, self._facts.odds(self._commits, self._ends))

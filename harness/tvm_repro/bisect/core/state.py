@@ -97,7 +97,7 @@ class State:
 
     def refusal(self, offer: Offer, runs: int = 1) -> Stop | None:
         """Why a probe may not run. `runs` counts those that would start with it too."""
-        if self.log.halted_at:
+        if self.log.halted or (self.log.halted_at and offer.price and not offer.target.patch):
             return Stop.HALTED
         if offer.price and not (self.options.build and (self.whole_builds or offer.target.patch)):
             return Stop.NO_BUILD
