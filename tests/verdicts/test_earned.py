@@ -234,6 +234,11 @@ STOPPING = {
     "usage": (f"if len(sys.argv) < 2: print('usage'); sys.exit(1)\n{FINE}", "", "invalid"),
     "a missing model": (f"if not os.path.exists('m.onnx'): sys.exit(1)\n{FINE}", "", "invalid"),
     "a missing model, after other work": (f"{BUILT}assert os.path.isfile('m.onnx')\nx // 2", "", "invalid"),
+    "a missing tool, before a test that only prints": (
+        f"import shutil\n{BUILT}if not shutil.which('no-such-compiler'): sys.exit(1)\nprint(x // 2)",
+        "",
+        "invalid",
+    ),
     "a missing model, in a helper": (f"import _util\n{BUILT}_util.need('m.onnx')\nx // 2", "", "invalid"),
     "no GPU": (f"if not tvm.cuda().exist: print('needs CUDA'); sys.exit(1)\n{FINE}", "", "invalid"),
     "no GPU, by a function": (

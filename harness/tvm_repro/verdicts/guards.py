@@ -81,9 +81,8 @@ def setup_reason(case: Case, observation: Observation, frames: Sequence[Frame]) 
     guard, line, _ = max(conditions, default=Condition(Guard.OTHER, own[-1].line, left=True))
     if guard is Guard.GPU:
         return f"it needs a GPU, and stops at line {line} for want of one"
-    if run.missed and (
-        guard is Guard.SETUP or not run.worked or not (guard is Guard.RESULT or run.concluded)
-    ):
+    unfinished = run.missed and not (run.worked and (guard is Guard.RESULT or run.concluded))
+    if unfinished or (guard is Guard.SETUP and (run.missed or run.would_show_after(line))):
         return f"it stops in its own set-up at line {line}, before it tests TVM"
     return None
 
@@ -173,6 +172,11 @@ class _Run:
             branches = {(each, "body"), (each, "orelse")}
             if isinstance(each.node, ast.If) and not branches & self._busy and branches & (left | self._idle):
                 yield Condition(self._guard(self._script, each), each.node.lineno, bool(branches & left))
+
+    def would_show_after(self, line: int) -> bool:
+        """Whether a later `print` would have used TVM, which may be all that the script tests."""
+        unreached = self._outline.calling - self._ran
+        return any(each.node.lineno > line and _only_shows(each) for each in unreached)
 
     def uncalled(self) -> str | None:
         """A function with missed uses that nothing names, in a script that only prepares for it."""

@@ -59,7 +59,8 @@ def _traced(state: State, row: Sequence[Target]) -> list[Finding] | NeedProbes:
     found: list[Finding] = []
     needs: list[NeedProbes] = []
     for (before, olds), (after, news) in pairwise(_stretches(state.log, row)):
-        traced = trace(state, olds, news[0], Sides(before, after))
+        # As the nearest old TVM words its failure.
+        traced = trace(state, olds, news[0], Sides(state.log.behaviour(olds[-1]) or before, after))
         if isinstance(traced, NeedProbes):
             needs.append(traced)
         else:
