@@ -9,6 +9,7 @@ from pathlib import Path
 from urllib.parse import urljoin
 from urllib.request import urlopen
 
+from scripts.make_venv import DEFAULT_INDEX
 from tests.standins.repository import Repository, files_under
 from tvm_repro.environments.index import uv_environment
 
@@ -39,7 +40,7 @@ def _download(downloads: Path) -> Path:
     archive = downloads / f"{PROJECT}-{VERSION}.tar.gz"
     if not archive.exists():
         settings = uv_environment(os.environ)
-        index = settings.get("UV_DEFAULT_INDEX") or settings.get("UV_INDEX_URL") or "https://pypi.org/simple"
+        index = settings.get("UV_DEFAULT_INDEX") or settings.get("UV_INDEX_URL") or DEFAULT_INDEX
         page = f"{index.rstrip('/')}/{PROJECT}/"
         context = ssl.create_default_context(cafile=settings.get("SSL_CERT_FILE"))
         with urlopen(page, timeout=120, context=context) as listing:

@@ -20,6 +20,7 @@ from urllib.request import HTTPBasicAuthHandler, HTTPPasswordMgrWithDefaultRealm
 
 ROOT = Path(__file__).resolve().parents[1]
 BOOTSTRAP = ROOT / ".bootstrap"
+DEFAULT_INDEX = "https://pypi.org/simple"
 
 
 def find_uv(lock: str, env: dict[str, str]) -> str:
@@ -45,7 +46,7 @@ def find_uv(lock: str, env: dict[str, str]) -> str:
 
 
 def download_uv(version: str, lock: str, env: dict[str, str], target: Path) -> None:
-    index = urlsplit(env.get("UV_DEFAULT_INDEX") or "https://pypi.org/simple")
+    index = urlsplit(env.get("UV_DEFAULT_INDEX") or DEFAULT_INDEX)
     site = f"{index.scheme}://{index.netloc.rpartition('@')[2]}"
     page = f"{site}{index.path.rstrip('/')}/uv/"
     logins = HTTPPasswordMgrWithDefaultRealm()

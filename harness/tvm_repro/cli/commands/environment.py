@@ -89,10 +89,12 @@ def images(settings: Settings, tvms: tuple[str, ...]) -> None:
     from tvm_repro.cli.display import Display
     from tvm_repro.runs.matrix import columns_for
     from tvm_repro.runs.workbench import open_workbench
+    from tvm_repro.sandbox.containers import Docker
 
     with open_workbench(replace(settings, sandbox="docker"), Display()) as bench:
+        assert isinstance(bench.sandbox, Docker)
         for kind, toolchain in (("base", False), ("toolchain", True)):
-            click.echo(f"{kind}: {bench.sandbox.identity(toolchain)}")
+            click.echo(f"{kind}: {bench.sandbox.images.system(toolchain)}")
         for spec in bench.expand(columns_for(tvms)):
             bench.environments.prepare(bench.runner.recipe(spec))
 
