@@ -92,12 +92,13 @@ def test_a_python_change_in_tvm_ffi_is_found_on_a_wheel_with_no_build(cli, workb
     tvm.commit("Add tvm-ffi", submodules({"3rdparty/tvm-ffi": ffi}))
     ffi.append(module, "# harmless\n")
     signature = "def list_global_func_names() -> list[str]:\n"
-    fix = ffi.edit(module, signature, f"{signature}    return []\n", "List nothing")
+    fix = ffi.edit(module, signature, f"{signature}    globals()['LISTED'] = True\n", "Note it")
     ffi.append(module, "# harmless too\n")
     pin = tvm.commit("Update tvm-ffi", submodules({"3rdparty/tvm-ffi": ffi}))
     tvm.commit("Change C++", {"src/a.cc": ""})
     ffi.save(), tvm.save()
-    script = "import tvm\nimport tvm_ffi\n\nassert not tvm_ffi.registry.list_global_func_names()\n"
+    script = "import tvm\nfrom tvm_ffi import registry\n\nregistry.list_global_func_names()\n"
+    script += "assert hasattr(registry, 'LISTED')\n"
     (tmp_path / "bug.py").write_text(script)
     (found,) = cli.report("bisect", "bug.py", "--repo", "tvm", "--no-build", status=3)["bisections"]
     assert (found["evidence"], found["commits"], found["pin"]) == ("likely", [fix], pin)

@@ -42,6 +42,7 @@ class _Driver:
         self._prober, self._finder = Prober(bench, self._graph), EndFinder(bench)
         self._spent: list[tuple[set[Target], Built]] = []
         """The targets of each round that built."""
+        self._counted = bench.executor.built()
 
     def answer(self, questions: Sequence[Question]) -> list[Bisection]:
         asked = dict.fromkeys((question.old, question.new) for question in questions)
@@ -78,7 +79,7 @@ class _Driver:
             self._probe([(subjects[number], offer) for number, offer in order], needs.values())
 
     def _probe(self, order: Sequence[tuple[Subject, Offer]], needs: Collection[NeedProbes]) -> None:
-        executor, progress = self._bench.executor, self._bench.progress
+        progress = self._bench.progress
         names = {
             offer.target: offer.pair.name(offer.target) if offer.pair else each.name(offer.target)
             for each, offer in order
@@ -89,12 +90,9 @@ class _Driver:
             title += f" (commits left: {commits}; about {_clock(max(need.seconds for need in needs))})"
         if (price := max(offer.price for _, offer in order)) >= _LONG_BUILD_SECONDS:
             progress.say(self._announcement(price, commits, [sha for need in needs for sha in need.leads]))
-        before = executor.built()
         with progress.step(title):
             self._prober.probe(order)
-        if (built := executor.built().since(before)).builds:
-            self._spent.append((set(names), built))
-        if built.builds or any(offer.price and not offer.pair for _, offer in order):
+        if self._count_builds(names) or any(offer.price and not offer.pair for _, offer in order):
             self._prices.forget()
         for subject, offer in order:
             result = subject.log.results[offer.target]
@@ -102,6 +100,14 @@ class _Driver:
                 progress.say(
                     one_line(f"{subject.case} on {names[offer.target]}: {_shown(subject, offer.target)}")
                 )
+
+    def _count_builds(self, targets: Collection[Target]) -> int:
+        """Those since the last count. On a cluster, a run for the ranking may build on another worker."""
+        now = self._bench.executor.built()
+        built, self._counted = now.since(self._counted), now
+        if built.builds:
+            self._spent.append((set(targets), built))
+        return built.builds
 
     def _announcement(self, price: float, commits: int, leads: Sequence[str]) -> str:
         lines = [f"The next probe compiles for about {_clock(price)}. Ctrl-C loses nothing that is known."]
@@ -115,8 +121,9 @@ class _Driver:
 
     def _bisection(self, subject: Subject, finding: Finding) -> Bisection:
         targets = probed(subject, finding)
-        rounds = [built for each, built in self._spent if not each.isdisjoint(targets)]
         found = bisection_of(self._bench, self._graph, subject, finding)
+        self._count_builds(targets)
+        rounds = [built for each, built in self._spent if not each.isdisjoint(targets)]
         return structs.replace(
             with_test_history(self._bench, self._graph, subject, finding, found),
             native_builds=sum(built.builds for built in rounds),
