@@ -1,7 +1,5 @@
 """The entry point's exit statuses, which `git bisect run` takes for verdicts."""
 
-import signal
-
 import pytest
 
 from tests.support import write
@@ -10,7 +8,7 @@ from tests.support import write
 def with_broken(module, statement, folder):
     """Variables under which importing one of the command's modules runs a statement."""
     hook = f"""
-        import os, sys
+        import sys
 
         class Finder:
             def find_spec(self, name, path, target=None):
@@ -31,5 +29,5 @@ def test_a_crash_of_the_harness_is_never_taken_for_an_answer(cli, tmp_path, comm
 
 
 def test_ctrl_c_while_the_command_loads_gives_one_line(cli, tmp_path):
-    done = cli("run", env=with_broken("click", f"os.kill(os.getpid(), {signal.SIGINT:d})", tmp_path))
+    done = cli("run", env=with_broken("click", "raise KeyboardInterrupt", tmp_path))
     assert (done.returncode, done.stderr) == (130, "tvm-repro: interrupted\n")

@@ -9,7 +9,8 @@ def test_merged_shards_equal_the_whole_matrix_and_a_missing_one_is_refused(cli, 
     merged, whole = cli.report("merge", "part 3", "part 1", "part 2"), cli.report(*QUESTION, "--out", "whole")
     assert merged["cells"][0]["signature"] in Path(tmp_path, merged["cells"][0]["log"]).read_text()
     for cell in (*merged["cells"], *whole["cells"]):
-        del cell["log"], cell["stored"]
+        assert Path(tmp_path, cell["scripts"], cell["files"][0]).is_file()
+        del cell["log"], cell["scripts"], cell["stored"]
     assert merged == whole
     assert cli("merge", "part 1", "part 2", "part 3", "--expect", "pass").returncode == 1
 
